@@ -1,0 +1,1 @@
+"""Train a small sound classifier on your own recordings, and run it without torch."""

@@ -1,0 +1,1 @@
+"""Files, arrays and streams -> blocks of samples -> log-mel frames."""

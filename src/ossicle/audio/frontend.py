@@ -1,0 +1,87 @@
+"""Blocks of samples -> log-mel frames: the one front end, for training and for inference."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import scipy.fft
+import soxr
+from numpy.typing import NDArray
+
+from ossicle.audio.blocks import Block, Samples
+from ossicle.config import Frontend
+
+Frames = NDArray[np.float32]  # (frames, bands): the natural log of mel power plus the floor
+
+# Slaney's mel scale: linear up to 1 kHz, then 27 mels for each factor of 6.4.
+_KNEE_HZ, _KNEE_MEL, _MELS_PER_LOG = 1000.0, 15.0, 27 / np.log(6.4)
+
+
+def band_edges_hz(frontend: Frontend) -> NDArray[np.float64]:
+    """The `bands + 2` corners of the triangular filters; band `i` peaks at corner `i + 1`."""
+    ends = np.array([frontend.low_hz, frontend.high_hz]) / _KNEE_HZ
+    low, high = np.minimum(ends, 1) * _KNEE_MEL + np.log(np.maximum(ends, 1)) * _MELS_PER_LOG
+    mels = np.linspace(low, high, frontend.bands + 2)
+    above = np.exp(np.maximum(mels - _KNEE_MEL, 0) / _MELS_PER_LOG)
+    return np.asarray(_KNEE_HZ * np.minimum(mels / _KNEE_MEL, 1) * above)
+
+
+@functools.lru_cache(8)
+def filter_bank(frontend: Frontend) -> NDArray[np.float32]:
+    """(FFT bins, bands) triangles of equal area."""
+    edges = band_edges_hz(frontend)
+    left, peak, right = edges[:-2], edges[1:-1], edges[2:]
+    hz = np.fft.rfftfreq(frontend.fft_samples, 1 / frontend.sample_rate_hz)[:, None]
+    triangles = np.minimum((hz - left) / (peak - left), (right - hz) / (right - peak)).clip(0)
+    return np.asarray(triangles * 2 / (right - left), dtype=np.float32)
+
+
+@functools.lru_cache(8)
+def taper(frontend: Frontend) -> Samples:
+    """The periodic analysis window."""
+    shape = np.hanning if frontend.taper == "hann" else np.hamming
+    return shape(frontend.fft_samples + 1)[:-1].astype(np.float32)
+
+
+def resample(blocks: Iterable[Block], rate_hz: int) -> Iterator[Samples]:
+    """Bring blocks to one rate. The result does not depend on where they end."""
+    for source_hz, run in itertools.groupby(blocks, key=lambda block: block.rate_hz):
+        if source_hz == rate_hz:
+            yield from (block.samples for block in run)
+            continue
+        stream = soxr.ResampleStream(source_hz, rate_hz, 1)
+        for block in run:
+            yield stream.resample_chunk(block.samples)
+        yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def log_mel(blocks: Iterable[Block], frontend: Frontend) -> Iterator[Frames]:
+    """Yield centred frames as soon as they are complete: `1 + samples // hop` of them in all."""
+    size, hop = frontend.fft_samples, frontend.hop_samples
+    pending = np.zeros(size // 2, np.float32)
+    chunks = _emphasise(resample(blocks, frontend.sample_rate_hz), frontend.preemphasis)
+    for chunk in itertools.chain(chunks, [np.zeros(size - size // 2, np.float32)]):
+        pending = np.concatenate([pending, chunk])
+        if len(pending) < size:
+            continue
+        frames = np.lib.stride_tricks.sliding_window_view(pending, size)[::hop]
+        power = np.abs(scipy.fft.rfft(frames * taper(frontend)))
+        power *= power
+        yield np.log(power @ filter_bank(frontend) + np.float32(frontend.floor))
+        pending = pending[len(frames) * hop :]
+
+
+def spectrogram(samples: Samples, rate_hz: int, frontend: Frontend) -> Frames:
+    """All the frames of mono samples that are already in memory."""
+    return np.concatenate(list(log_mel([Block(samples, rate_hz)], frontend)))
+
+
+def _emphasise(chunks: Iterable[Samples], coefficient: float) -> Iterator[Samples]:
+    if not coefficient:
+        yield from chunks
+        return
+    joined = np.zeros(1, np.float32)
+    for chunk in chunks:
+        joined = np.concatenate([joined[-1:], chunk])
+        yield joined[1:] - np.float32(coefficient) * joined[:-1]

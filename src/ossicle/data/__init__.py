@@ -1,0 +1,1 @@
+"""Data set layouts, annotations, splits, the feature cache and downloads."""

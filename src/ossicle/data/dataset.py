@@ -1,0 +1,33 @@
+"""What every layout is read into."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+BACKGROUND = "background"  # a class of this name is learnt, but never output
+
+
+class Clip(msgspec.Struct, frozen=True, kw_only=True):
+    """One labelled example: a file, or the part of it from `start_s` to `end_s`."""
+
+    path: Path
+    labels: tuple[str, ...]  # none for background, several for a multi-label clip
+    group: str | None = None  # clips of one recording, place or speaker
+    fold: str | None = None
+    split: Literal["train", "test"] | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    tags: tuple[tuple[str, str], ...] = ()  # such as ("device", "a"), to break results down by
+
+
+class Dataset(msgspec.Struct, frozen=True, kw_only=True):
+    """Labelled clips, in an order that does not depend on the file system."""
+
+    root: Path  # the folder or table that the user named
+    layout: str  # in words, such as "class folders"
+    classes: tuple[str, ...]  # sorted; never holds BACKGROUND
+    clips: tuple[Clip, ...]
+    annotated: bool = False  # the clips are marks in longer recordings
+    unmarked: tuple[Path, ...] = ()  # annotated recordings in which nothing was marked
+    notes: tuple[str, ...] = ()  # what the user should know about how it was read

@@ -1,0 +1,1 @@
+"""The model file, the classifier that runs it, and what it outputs."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("ossicle", derandomize=True, deadline=None, max_examples=40)
+settings.load_profile("ossicle")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real recordings."""
+    if "OSSICLE_DATA" not in os.environ:
+        pytest.skip("needs real recordings: set OSSICLE_DATA")
+    return Path(os.environ["OSSICLE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep tests out of the user's feature cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OSSICLE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
