@@ -1,0 +1,183 @@
+"""Everything but uncompressed WAV, decoded by FFmpeg through PyAV."""
+
+import math
+import mmap
+import os
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.audio.plane import AudioPlane
+from av.container import InputContainer
+
+from ossicle.audio.mixing import Channels, batch_length, check_format, to_float
+from ossicle.audio.wav import CUT_SHORT, Warn
+from ossicle.errors import AudioError
+
+# No protocol, so that a playlist cannot make FFmpeg open another file or an address.
+_OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "1", "max_size": "65536"}
+_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+_UNSTAMPED = ("mp3", "aac")  # bare frames, whose time stamps FFmpeg makes up by counting
+_EXACT_LENGTH = ("flac", "aiff", "mov", "w64")
+_TAGS = (b"ID3", b"TAG", b"APE", b"LYR")
+_OGG_START = b"OggS\0\2"
+_JITTER_S = 0.05  # how far the time stamps of an intact file may stray
+_DAMAGED = "is damaged at {:.1f} s. What cannot be read counts as silence."
+
+
+def read_file(file: BinaryIO, name: str, warn: Warn, *, to_end: bool) -> Iterator[Channels]:
+    """Decode the first sound track. With `to_end`, disregard the size in a WAV header."""
+    size = os.fstat(file.fileno()).st_size
+    start = 0
+    while start >= 0:
+        options = {"skip_initial_bytes": str(start), "ignore_length": str(int(to_end)), **_OPTIONS}
+        file.seek(0)
+        try:
+            # A file object, or FFmpeg takes the start of "06:30.mp3" for a protocol's name.
+            container = av.open(file, "r", metadata_errors="replace", container_options=options)
+        except (av.FFmpegError, OSError) as error:
+            if start:
+                warn(CUT_SHORT)
+                return
+            raise AudioError(
+                f"{name}: is not audio, or its header is damaged. Export it again as WAV or FLAC."
+            ) from error
+        with container:
+            # No codec needs fewer bytes for the sound that a damaged stretch can have held.
+            track = Track(container, name, warn, max_silence_s=60 + size / 250)
+            try:
+                yield from gather(track.frames(), name)
+                return
+            except (av.FFmpegError, OSError):
+                chained = container.format.name == "ogg"
+        # FFmpeg stops where the next link of a chained Ogg file has another rate.
+        start = _find(file, _OGG_START, max(start, track.position) + 1) if chained else -1
+    warn(CUT_SHORT)
+
+
+class Track:
+    """A container's first sound track, with silence for what is lost, so that times stay right."""
+
+    def __init__(
+        self, container: InputContainer, name: str, warn: Warn, *, max_silence_s: float
+    ) -> None:
+        if not container.streams.audio:
+            raise AudioError(f"{name}: has no sound track. Choose a recording with sound.")
+        self._stream = container.streams.audio[0]
+        if self._stream.codec_context is None:
+            raise AudioError(f"{name}: its codec is unknown. Export it again as WAV or FLAC.")
+        self._stream.codec_context.thread_count = 1  # files, not packets, are spread over cores
+        self._container, self._warn, self._max_silence_s = container, warn, max_silence_s
+        self._format = container.format.name.partition(",")[0]
+        self.position = 0  # of the last packet, in bytes
+
+    def frames(self) -> Iterator[av.AudioFrame | float]:
+        """Yield frames, and the seconds that are missing before a frame."""
+        unstamped = self._format in _UNSTAMPED
+        now = lost = silence = 0.0
+        origin = None  # the time stamp of the first sample
+        good_bytes, good_s = 0, 0.0
+        failed = False
+        for packet in self._container.demux(self._stream):
+            self.position = packet.pos or self.position
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                frames = []
+                intact = False
+            else:
+                intact = not (unstamped and packet.size and memoryview(packet)[0] != 0xFF)
+            if not intact and bytes(packet)[:3] not in _TAGS:
+                failed = True
+                if unstamped and good_bytes:  # junk is passed on in packets, so bytes tell the time
+                    lost += packet.size * good_s / good_bytes
+                    frames = []
+            for frame in frames:
+                assert isinstance(frame, av.AudioFrame)
+                seconds, stamp = frame.samples / (frame.sample_rate or math.inf), frame.time
+                if unstamped:
+                    good_bytes += packet.size if intact else 0
+                    good_s += seconds if intact else 0
+                    lost = round(lost / seconds) * seconds if lost else 0.0
+                elif stamp is not None:
+                    late = 0.0 if origin is None else stamp - origin - now
+                    if origin is None or not -1 < late < self._max_silence_s - silence:
+                        origin = stamp - now  # a new link of a chain, or a nonsensical stamp
+                    elif late > (0 if failed else max(_JITTER_S, seconds)):
+                        lost = late
+                if lost or failed:
+                    self._warn(_DAMAGED.format(now))
+                    lost = min(lost, self._max_silence_s - silence)
+                    yield lost
+                    now, silence, lost, failed = now + lost, silence + lost, 0.0, False
+                yield frame
+                now += seconds
+        if now and (failed or now < self._declared_s() - 0.25):
+            self._warn(CUT_SHORT)
+
+    def _declared_s(self) -> float:
+        """The length that the header states; 0 where FFmpeg would only estimate it."""
+        stream = self._stream
+        # An MP3 has a start time exactly when it has the encoder's header, which holds the length.
+        if self._format in _EXACT_LENGTH or (self._format == "mp3" and stream.start_time):
+            return float((stream.duration or 0) * (stream.time_base or 0))
+        return 0.0
+
+
+def gather(
+    frames: Iterable[av.AudioFrame | float], name: str, *, prompt: bool = False
+) -> Iterator[Channels]:
+    """Join frames into large arrays or, if `prompt`, pass each on as it comes."""
+    queue = av.AudioFifo()
+    length = 0
+    gap_s = 0.0
+    try:
+        for frame in frames:
+            if isinstance(frame, float):
+                gap_s = frame
+                continue
+            frame.pts = None  # or the queue insists on an unbroken sequence
+            if gap_s or not length or not _append(queue, frame):
+                yield from _drain(queue)
+                channels, rate_hz = frame.layout.nb_channels, frame.sample_rate
+                check_format(name, channels, rate_hz)
+                length = batch_length(channels, rate_hz)
+                for left in range(round(gap_s * rate_hz), 0, -length):
+                    yield Channels(np.zeros((channels, min(left, length)), np.float32), rate_hz)
+                queue, gap_s = av.AudioFifo(), 0.0
+                queue.write(frame)
+            if prompt:
+                yield from _drain(queue)
+            elif queue.samples >= length:
+                yield from _drain(queue, length)
+    except (av.FFmpegError, OSError):
+        yield from _drain(queue)
+        raise
+    yield from _drain(queue)
+
+
+def _append(queue: av.AudioFifo, frame: av.AudioFrame) -> bool:
+    try:
+        queue.write(frame)
+    except ValueError:  # the rate, the channels or the sample format changed
+        return False
+    return True
+
+
+def _drain(queue: av.AudioFifo, length: int = 0) -> Iterator[Channels]:
+    """Take every whole `length` of samples, or with 0 all that there are."""
+    while queue.samples and (frame := queue.read(length)) is not None:
+        dtype, channels = _TYPES[frame.format.packed.name], frame.layout.nb_channels
+        if frame.format.is_planar and channels > 1:
+            planes = (AudioPlane(frame, index) for index in range(channels))
+            raw = np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in planes])
+        else:
+            raw = np.frombuffer(AudioPlane(frame, 0), dtype, frame.samples * channels)
+            raw = raw.reshape(-1, channels).T
+        yield Channels(to_float(raw), frame.sample_rate)
+
+
+def _find(file: BinaryIO, mark: bytes, start: int) -> int:
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(mark, start)
