@@ -30,4 +30,6 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     clips: tuple[Clip, ...]
     annotated: bool = False  # the clips are marks in longer recordings
     unmarked: tuple[Path, ...] = ()  # annotated recordings in which nothing was marked
+    unmarked_test: tuple[Path, ...] = ()  # the same, but marked as test: never to be trained on
+    unlabelled: tuple[Clip, ...] = ()  # marks with no label: neither a class nor background
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
