@@ -13,3 +13,8 @@ class Block(NamedTuple):
 
     samples: Samples
     rate_hz: int
+
+
+# glibc hands freed memory back to the system until it has seen a larger allocation come and go.
+# Without this one, every block's arrays are paged in afresh, which doubles the time for a clip.
+np.empty(8 << 20, np.uint8)

@@ -4,7 +4,7 @@ import math
 import mmap
 import os
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import av
 import numpy as np
@@ -19,7 +19,7 @@ from ossicle.errors import AudioError
 _OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "1", "max_size": "65536"}
 _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _UNSTAMPED = ("mp3", "aac")  # bare frames, whose time stamps FFmpeg makes up by counting
-_EXACT_LENGTH = ("flac", "aiff", "mov", "w64")
+_EXACT_LENGTH = ("flac", "aiff", "mov")
 _TAGS = (b"ID3", b"TAG", b"APE", b"LYR")
 _OGG_START = b"OggS\0\2"
 _JITTER_S = 0.05  # how far the time stamps of an intact file may stray
@@ -70,51 +70,62 @@ class Track:
         self._stream.codec_context.thread_count = 1  # files, not packets, are spread over cores
         self._container, self._warn, self._max_silence_s = container, warn, max_silence_s
         self._format = container.format.name.partition(",")[0]
+        self._failed = False  # whether a packet was lost since the last frame
         self.position = 0  # of the last packet, in bytes
 
     def frames(self) -> Iterator[av.AudioFrame | float]:
         """Yield frames, and the seconds that are missing before a frame."""
-        unstamped = self._format in _UNSTAMPED
-        now = lost = silence = 0.0
-        origin = None  # the time stamp of the first sample
-        good_bytes, good_s = 0, 0.0
-        failed = False
-        for packet in self._container.demux(self._stream):
-            self.position = packet.pos or self.position
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                frames = []
-                intact = False
-            else:
-                intact = not (unstamped and packet.size and memoryview(packet)[0] != 0xFF)
-            if not intact and bytes(packet)[:3] not in _TAGS:
-                failed = True
-                if unstamped and good_bytes:  # junk is passed on in packets, so bytes tell the time
-                    lost += packet.size * good_s / good_bytes
-                    frames = []
-            for frame in frames:
-                assert isinstance(frame, av.AudioFrame)
-                seconds, stamp = frame.samples / (frame.sample_rate or math.inf), frame.time
-                if unstamped:
-                    good_bytes += packet.size if intact else 0
-                    good_s += seconds if intact else 0
-                    lost = round(lost / seconds) * seconds if lost else 0.0
-                elif stamp is not None:
-                    late = 0.0 if origin is None else stamp - origin - now
-                    if origin is None or not -1 < late < self._max_silence_s - silence:
-                        origin = stamp - now  # a new link of a chain, or a nonsensical stamp
-                    elif late > (0 if failed else max(_JITTER_S, seconds)):
-                        lost = late
-                if lost or failed:
-                    self._warn(_DAMAGED.format(now))
-                    lost = min(lost, self._max_silence_s - silence)
-                    yield lost
-                    now, silence, lost, failed = now + lost, silence + lost, 0.0, False
-                yield frame
-                now += seconds
-        if now and (failed or now < self._declared_s() - 0.25):
+        now_s = 0.0
+        origin_s = None  # the time stamp of the first sample
+        allowed_s = self._max_silence_s  # spent on gaps, and earned back by sound
+        jitter_s = 0.0 if self._format == "flac" else _JITTER_S
+        for frame, missing in self._decode():
+            length_s = frame.samples / (frame.sample_rate or math.inf)
+            lost_s = min(missing * length_s, allowed_s)
+            if self._format not in _UNSTAMPED and (stamp_s := frame.time) is not None:
+                late_s = math.inf if origin_s is None else stamp_s - origin_s - now_s
+                if not -1 < late_s < allowed_s:  # the start, a chain's next link, or nonsense
+                    origin_s = stamp_s - now_s
+                elif late_s > (0 if self._failed else max(jitter_s, 0.75 * length_s)):
+                    lost_s = late_s
+            if lost_s or self._failed:
+                self._warn(_DAMAGED.format(now_s))
+                self._failed = False
+                yield lost_s
+            yield frame
+            now_s += lost_s + length_s
+            allowed_s = min(allowed_s - lost_s + length_s, self._max_silence_s)
+        if now_s and (self._failed or now_s < self._declared_s() - 0.25):
             self._warn(CUT_SHORT)
+
+    def _decode(self) -> Iterator[tuple[av.AudioFrame, int]]:
+        """Each frame and, if it has no true time stamp, how many the junk before it replaced."""
+        unstamped = self._format in _UNSTAMPED
+        good_packets = good_bytes = junk_bytes = end = 0
+        in_tag = False  # between two files that were joined, which takes no time
+        for packet in self._container.demux(self._stream):
+            size, self.position = packet.size, packet.pos or self.position
+            if self._format == "aac":  # whose junk is skipped, where MP3's is passed on
+                junk_bytes += max(0, self.position - end) if end else 0
+                end = self.position + size
+            try:
+                frames = cast("list[av.AudioFrame]", packet.decode())
+                intact = not (unstamped and size and memoryview(packet)[0] != 0xFF)
+            except av.FFmpegError:
+                frames, intact = [], False
+            if not intact:
+                content = bytes(packet)
+                in_tag |= content.startswith(_TAGS)
+                if not in_tag:
+                    self._failed |= any(content)  # zeros may be mere padding at the end
+                    junk_bytes += size
+                    continue
+            elif frames:
+                good_packets, good_bytes, in_tag = good_packets + 1, good_bytes + size, False
+            for frame in frames:
+                missing = round(junk_bytes * good_packets / (good_bytes or 1)) if unstamped else 0
+                yield frame, missing
+                junk_bytes = 0
 
     def _declared_s(self) -> float:
         """The length that the header states; 0 where FFmpeg would only estimate it."""
@@ -126,9 +137,9 @@ class Track:
 
 
 def gather(
-    frames: Iterable[av.AudioFrame | float], name: str, *, prompt: bool = False
+    frames: Iterable[av.AudioFrame | float], name: str, *, live: bool = False
 ) -> Iterator[Channels]:
-    """Join frames into large arrays or, if `prompt`, pass each on as it comes."""
+    """Join frames into batches, and turn seconds into silence."""
     queue = av.AudioFifo()
     length = 0
     gap_s = 0.0
@@ -142,14 +153,12 @@ def gather(
                 yield from _drain(queue)
                 channels, rate_hz = frame.layout.nb_channels, frame.sample_rate
                 check_format(name, channels, rate_hz)
-                length = batch_length(channels, rate_hz)
+                length = batch_length(channels, rate_hz, live=live)
                 for left in range(round(gap_s * rate_hz), 0, -length):
                     yield Channels(np.zeros((channels, min(left, length)), np.float32), rate_hz)
                 queue, gap_s = av.AudioFifo(), 0.0
                 queue.write(frame)
-            if prompt:
-                yield from _drain(queue)
-            elif queue.samples >= length:
+            if queue.samples >= length:
                 yield from _drain(queue, length)
     except (av.FFmpegError, OSError):
         yield from _drain(queue)
@@ -168,13 +177,11 @@ def _append(queue: av.AudioFifo, frame: av.AudioFrame) -> bool:
 def _drain(queue: av.AudioFifo, length: int = 0) -> Iterator[Channels]:
     """Take every whole `length` of samples, or with 0 all that there are."""
     while queue.samples and (frame := queue.read(length)) is not None:
-        dtype, channels = _TYPES[frame.format.packed.name], frame.layout.nb_channels
-        if frame.format.is_planar and channels > 1:
-            planes = (AudioPlane(frame, index) for index in range(channels))
-            raw = np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in planes])
-        else:
-            raw = np.frombuffer(AudioPlane(frame, 0), dtype, frame.samples * channels)
-            raw = raw.reshape(-1, channels).T
+        channels, planar = frame.layout.nb_channels, frame.format.is_planar
+        dtype, count = _TYPES[frame.format.packed.name], frame.samples * (1 if planar else channels)
+        planes = (AudioPlane(frame, index) for index in range(channels if planar else 1))
+        rows = [np.frombuffer(memoryview(plane), dtype, count) for plane in planes]
+        raw = np.stack(rows) if len(rows) > 1 else rows[0].reshape(-1, channels).T
         yield Channels(to_float(raw), frame.sample_rate)
 
 

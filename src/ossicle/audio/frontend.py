@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import scipy.fft
 import soxr
 from numpy.typing import NDArray
 
@@ -16,6 +15,11 @@ Frames = NDArray[np.float32]  # (frames, bands): the natural log of mel power pl
 
 # Slaney's mel scale: linear up to 1 kHz, then 27 mels for each factor of 6.4.
 _KNEE_HZ, _KNEE_MEL, _MELS_PER_LOG = 1000.0, 15.0, 27 / np.log(6.4)
+
+_CHUNK_SAMPLES = 1 << 17  # at the model's rate, so that a chunk's spectra stay in the cache
+# BLAS and FFT kernels round differently for different shapes and rows. Frames are therefore always
+# computed in whole tiles, counted from the first frame, and come out the same to the last bit.
+_TILE_FRAMES = 16
 
 
 def band_edges_hz(frontend: Frontend) -> NDArray[np.float64]:
@@ -45,31 +49,47 @@ def taper(frontend: Frontend) -> Samples:
 
 
 def resample(blocks: Iterable[Block], rate_hz: int) -> Iterator[Samples]:
-    """Bring blocks to one rate. The result does not depend on where they end."""
+    """Bring blocks to one rate, in chunks of bounded size. Where they end makes no difference."""
     for source_hz, run in itertools.groupby(blocks, key=lambda block: block.rate_hz):
+        length = _CHUNK_SAMPLES * source_hz // rate_hz
+        chunks = (
+            samples[start : start + length]
+            for samples, _ in run
+            for start in range(0, len(samples), length)
+        )
         if source_hz == rate_hz:
-            yield from (block.samples for block in run)
+            yield from chunks
             continue
         stream = soxr.ResampleStream(source_hz, rate_hz, 1)
-        for block in run:
-            yield stream.resample_chunk(block.samples)
+        yield from map(stream.resample_chunk, chunks)
         yield stream.resample_chunk(np.empty(0, np.float32), last=True)
 
 
 def log_mel(blocks: Iterable[Block], frontend: Frontend) -> Iterator[Frames]:
     """Yield centred frames as soon as they are complete: `1 + samples // hop` of them in all."""
     size, hop = frontend.fft_samples, frontend.hop_samples
+    # NumPy's FFT stays in float32, and is eight times quicker, only if it divides by the size.
+    # That is then as quick as SciPy's, which takes a tenth of a second to import.
+    window, bank = taper(frontend) * size, filter_bank(frontend)
     pending = np.zeros(size // 2, np.float32)
+    done = 0
     chunks = _emphasise(resample(blocks, frontend.sample_rate_hz), frontend.preemphasis)
     for chunk in itertools.chain(chunks, [np.zeros(size - size // 2, np.float32)]):
-        pending = np.concatenate([pending, chunk])
-        if len(pending) < size:
+        pending = np.concatenate([pending, chunk], dtype=np.float32)
+        count = (len(pending) - size) // hop + 1
+        if count < 1:
             continue
-        frames = np.lib.stride_tricks.sliding_window_view(pending, size)[::hop]
-        power = np.abs(scipy.fft.rfft(frames * taper(frontend)))
+        rows = slice(done % _TILE_FRAMES, done % _TILE_FRAMES + count)
+        tiles = np.empty((rows.stop + -rows.stop % _TILE_FRAMES, size), np.float32)
+        tiles[: rows.start] = tiles[rows.stop :] = 0
+        frames = np.ndarray((count, size), np.float32, pending, strides=(4 * hop, 4))
+        np.multiply(frames, window, out=tiles[rows])
+        power = np.abs(np.fft.rfft(tiles, norm="forward"))
         power *= power
-        yield np.log(power @ filter_bank(frontend) + np.float32(frontend.floor))
-        pending = pending[len(frames) * hop :]
+        mel = (power.reshape(-1, _TILE_FRAMES, len(bank)) @ bank).reshape(len(tiles), -1)
+        mel += frontend.floor
+        yield np.log(mel, out=mel)[rows]
+        pending, done = pending[count * hop :], done + count
 
 
 def spectrogram(samples: Samples, rate_hz: int, frontend: Frontend) -> Frames:

@@ -50,10 +50,10 @@ def check_format(name: str, channels: int, rate_hz: int) -> None:
         raise AudioError(f"{name}: has {channels:,} channels. Use 1 to {MAX_CHANNELS}.")
 
 
-def batch_length(channels: int, rate_hz: int) -> int:
+def batch_length(channels: int, rate_hz: int, *, live: bool = False) -> int:
     """Samples of each channel to read at a time: whole stretches, which `mix` need not copy."""
     stretch = _stretch(rate_hz)
-    return max(1, round(BATCH_SAMPLES / channels / stretch)) * stretch
+    return stretch if live else max(1, round(BATCH_SAMPLES / channels / stretch)) * stretch
 
 
 def to_float(raw: NDArray[Any]) -> NDArray[np.float32]:

@@ -41,7 +41,7 @@ class Header(NamedTuple):
     channels: int
     encoding: int = _PCM
     width: int = 2  # bytes of one sample
-    size: int = 0  # bytes of sound, if the writer came back to say
+    size: int = 2**63 - 1  # bytes of sound, if the writer came back to say
 
     @property
     def plain(self) -> bool:
@@ -54,12 +54,14 @@ class Header(NamedTuple):
         return 0 if self.size & 0x7FFF_FFFF >= 0x7FFF_0000 or self.size == 1 << 31 else self.size
 
 
+def is_wav(start: bytes) -> bool:
+    """Whether these first 12 bytes are those of a WAV file."""
+    return start[:4] in _MAGIC and start[8:] == b"WAVE"
+
+
 def read_header(read: Read) -> Header | None:
     """Read up to the first sample. None unless this is a WAV file."""
-    start = read(12)
-    if start[:4] in _MAGIC and start[8:] == b"WAVE":
-        return _find_data(read, read(8))
-    return None
+    return _find_data(read, read(8)) if is_wav(read(12)) else None
 
 
 def is_sound(following: bytes) -> bool:
@@ -68,25 +70,24 @@ def is_sound(following: bytes) -> bool:
 
 
 def read_pcm(
-    read: Read, header: Header, name: str, warn: Warn, *, batch_s: float | None = None
+    read: Read, header: Header, name: str, warn: Warn, *, live: bool = False
 ) -> Iterator[Channels]:
     """Read the samples after `header`, and those of any WAV files joined on behind."""
     current: Header | None = header
     while current is not None:
         check_format(name, current.channels, current.rate_hz)
         if not current.plain:
-            raise AudioError(f"{name}: holds compressed WAV, which needs a file to itself.")
-        following = yield from _read_data(read, current, warn, batch_s)
+            raise AudioError(f"{name}: holds compressed WAV. Convert it to 16-bit PCM.")
+        following = yield from _read_data(read, current, warn, live)
         current = _find_data(read, following)
 
 
 def _read_data(
-    read: Read, header: Header, warn: Warn, batch_s: float | None
+    read: Read, header: Header, warn: Warn, live: bool
 ) -> Generator[Channels, None, bytes]:
     """Yield one data chunk's samples, and return the start of the chunk after it."""
     frame = header.width * header.channels
-    length = batch_length(header.channels, header.rate_hz)
-    batch = frame * (length if batch_s is None else round(batch_s * header.rate_hz))
+    batch = frame * batch_length(header.channels, header.rate_hz, live=live)
     left = header.size - header.size % frame
     while left:
         wanted = min(batch, left)
