@@ -32,7 +32,7 @@ def marks(path):
         ("a.txt", "1.250000\t2.900000\tdog bark\n\\\t300.0\t-1.0\n7.500000\t8.000000\t007\n"),
         ("A.TXT", "\ufeffPond\r\nstart\tend\tlabel\r\n7,5\t8\t007\r\n\t\t\r\n1,25\t2,9\tdog bark"),
         ("a_labels.txt", '1,25;2,9;"dog bark"\n7,5;8;007\n'),
-        ("Labels 1.txt", "1.25 2.9 dog bark\n7.5 8.0 007\n"),
+        ("Labels 1.txt", "1.25 2.9 dog\xa0bark\n7.5 8.0 007\n"),
         (
             "a.Table.1.selections.txt",
             f"{RAVEN}\tAnnotation\n1\tWaveform 1\t1\t1.25\t2.9\t0\t\n"
@@ -110,6 +110,12 @@ def test_a_raven_table_over_several_files(tmp_path):
         read_dataset(tmp_path)
 
 
+def test_absolute_raven_paths_name_the_listed_recordings(tmp_path, monkeypatch):
+    table = f"Begin Time (s)\tEnd Time (s)\tBegin Path\n1\t2\t{tmp_path / 'test/a.wav'}\n"
+    monkeypatch.chdir(make(tmp_path, {"test/a.wav": "", "train/b.wav": "", "night.txt": table}))
+    assert [(c.path, c.split) for c in read_dataset(Path()).clips] == [(Path("test/a.wav"), "test")]
+
+
 def test_detections_saved_elsewhere(tmp_path, monkeypatch):
     table = "filename\tonset\toffset\tevent_label\nnight/a.wav\t1\t2\tdog\nnight/b.wav\n"
     monkeypatch.chdir(make(tmp_path, {"night/a.wav": "", "night/b.wav": "", "x/y/e.tsv": table}))
@@ -123,6 +129,7 @@ def test_detections_saved_elsewhere(tmp_path, monkeypatch):
     [
         ("1\t2\tdog\nabc\t4\tcat\n", "line 2: 'abc"),
         ("1\tx\tdog\n3\t4\tcat\n", "line 1: "),
+        ("n/a\t2\tdog\n3\t4\tcat\n", "line 1: 'n/a"),
         ("3\t2\tdog\n", "line 1: ends at 2 s"),
         (f"{RAVEN}\tSex\tCall\n1\tW\t1\t1\t2\t0\tm\tsong\n", "'Sex', 'Call' could each"),
     ],

@@ -100,7 +100,7 @@ def test_neither_folder_nor_table(tmp_path):
         "\ufeffPath;Label\r\nsite\\a.wav;NA\r\n;\r\n\r\nsite\\é.wav;007",
         'My "clips\n\nCLASS\tFile name\tnote\nNA\tsite/a.wav\n007\tsite/é.wav\tok\n',
         'sep=,\r"path", "label",\r "site/a.wav", NA ,\rpath,label,\r./site/é.wav,"007" \r',
-        "path,label\nSITE/A.WAV,NA\n# checked\nsite/e\u0301.wav,007\nsite/a.wav,NA\n",
+        "path,label\nSITE/A.WAV,NA\n# checked\nsite/e\u0301.wav,007\nsite/a.wav,NA\nTotal,\n",
         "path,label\nC:\\Users\\me\\site\\a.wav,NA\nC:\\Users\\me\\site\\é.wav,007\n",
     ],
 )

@@ -33,6 +33,7 @@ _AUDACITY_ROWS = (
     re.compile(r"([\d.]+),([\d.]+),(\D.*|\d+)"),
     re.compile(r"(\d+[.,]\d+) +(\d+[.,]\d+)(?: +(.*))?"),
 )
+_IGNORED = re.compile(r'[\s,;"]*(?:[\\#].*)?', re.DOTALL)  # empty, frequencies, or a comment
 
 
 def _is_raven_header(keys: set[str]) -> bool:
@@ -83,6 +84,11 @@ def _audacity_cells(line: str) -> tuple[str, str, str] | None:
     return None
 
 
+def _has_a_time(line: str) -> bool:
+    cells = re.split("[\t;]", line, maxsplit=2)
+    return len(cells) > 1 and any(parse_seconds(cell.strip()) is not None for cell in cells[:2])
+
+
 def _unquoted(cell: str) -> str:
     cell = cell.strip()
     quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell)
@@ -95,8 +101,7 @@ def _audacity(path: Path, text: str, recording: Path) -> list[Clip]:
         if cells := _audacity_cells(line):
             rows[number] = cells
             check_size(path, len(rows))
-        elif re.match(r"\s*-?[\d.,]+\t" if not rows else r'[\s,;"]*[^\s,;"\\#]', line):
-            # Not a title above the labels, an empty row, a comment or a line of frequencies.
+        elif not _IGNORED.fullmatch(line) and (rows or _has_a_time(line)):  # else it is a title
             raise DataError(
                 f"{path}, line {number}: {line.strip()[:40]!r} is not a label. "
                 "Write a start, an end and a text, with tabs between them."

@@ -133,7 +133,8 @@ def _spellings(root: Path, labels: Collection[str]) -> dict[str, str]:
     seen: dict[str, str] = {}
     for label in sorted(labels):
         # A folder's name may hold bytes that are no text, and could then not be saved in a model.
-        name = unicodedata.normalize("NFC", label.encode(errors="replace").decode()).strip(" ")
+        name = unicodedata.normalize("NFC", label.encode(errors="replace").decode())
+        name = name.replace("\xa0", " ").strip(" \0")
         if name.casefold() == BACKGROUND:
             name = BACKGROUND
         if (other := seen.setdefault(" ".join(name.casefold().split()), name)) != name:

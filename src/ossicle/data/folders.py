@@ -1,5 +1,7 @@
 """Folders of recordings: one folder for each class, or annotation files beside the recordings."""
 
+import functools
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,6 +93,7 @@ def read_annotated(
     """The recordings that have annotations among `files`, if any do, and notes on the rest."""
     by_name = {(path.parent, fold(path.stem)): path for path in reversed(audio)}
     by_name |= {(path.parent, fold(path.name)): path for path in audio}
+    by_real_path = functools.cache(lambda: {os.path.realpath(path): path for path in audio})
     marks: list[Clip] = []
     covered: dict[Path, None] = {}
     orphans = []
@@ -101,10 +104,16 @@ def read_annotated(
         )
         if is_annotation(path):
             # Audacity proposes the track's name, "Labels 1.txt", not the recording's.
-            found = read_annotation(path, recording or (audio[0] if len(audio) == 1 else None))
+            if len(audio) == 1 and (path == root or stem.startswith("label")):
+                recording = audio[0]
+            found = read_annotation(path, recording)
             if found is None:
                 orphans.append(path.name)
                 continue
+            # A Raven table may spell a recording's path another way than the folder's listing.
+            named = {clip.path for clip in found}
+            same = {x: by_real_path().get(os.path.realpath(x), x) for x in named - {recording}}
+            found = [replace(clip, path=same.get(clip.path, clip.path)) for clip in found]
             marks += found
             covered |= dict.fromkeys(clip.path for clip in found)
         elif not is_blank(path):

@@ -57,6 +57,8 @@ def read_labels(root: Path, table: Table) -> Dataset:
         if not names[row]:
             raise DataError(f"{where}: names no file. Fill in its path, or delete the row.")
         path, label = paths[names[row]], labels[row]
+        if not label and key(names[row]) in ("total", "sum"):
+            continue
         if starts[row] is not None or ends[row] is not None:
             clip = mark(path, label, starts[row], ends[row], where=where)
         elif annotated and not label:  # DCASE's way to list a recording with no events

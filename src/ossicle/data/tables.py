@@ -152,6 +152,8 @@ def _records(
 
 def parse_seconds(cell: str) -> float | None:
     """Read 1.25, 1,25, 1,234.5, 2:05.5 or 1:02:05; None for anything else."""
+    if len(cell) > 40:  # no time is this long, and the patterns would crawl through it
+        return None
     if _GROUPED.fullmatch(cell):
         cell = re.sub(r"[ '\xa0\u202f]|[.,](?=.*[.,])", "", cell)
     match = _TIME.fullmatch(cell.replace(",", ".").lower())
