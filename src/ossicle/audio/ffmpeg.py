@@ -32,10 +32,11 @@ def read_file(file: BinaryIO, name: str, warn: Warn, *, to_end: bool) -> Iterato
     start = 0
     while start >= 0:
         options = {"skip_initial_bytes": str(start), "ignore_length": str(int(to_end)), **_OPTIONS}
-        file.seek(0)
         try:
-            # A file object, or FFmpeg takes the start of "06:30.mp3" for a protocol's name.
-            container = av.open(file, "r", metadata_errors="replace", container_options=options)
+            container = _open(file, options)
+            if container.format.name == "aac":  # whose parser would hide where bytes were skipped
+                container.close()
+                container = _open(file, {**options, "fflags": "noparse+nofillin"})
         except (av.FFmpegError, OSError) as error:
             if start:
                 warn(CUT_SHORT)
@@ -54,6 +55,12 @@ def read_file(file: BinaryIO, name: str, warn: Warn, *, to_end: bool) -> Iterato
         # FFmpeg stops where the next link of a chained Ogg file has another rate.
         start = _find(file, _OGG_START, max(start, track.position) + 1) if chained else -1
     warn(CUT_SHORT)
+
+
+def _open(file: BinaryIO, options: dict[str, str]) -> InputContainer:
+    # A file object, or FFmpeg takes the start of "06:30.mp3" for a protocol's name.
+    file.seek(0)
+    return av.open(file, "r", metadata_errors="replace", container_options=options)
 
 
 class Track:
@@ -75,7 +82,7 @@ class Track:
 
     def frames(self) -> Iterator[av.AudioFrame | float]:
         """Yield frames, and the seconds that are missing before a frame."""
-        now_s = 0.0
+        now_s, declared_s = 0.0, self._declared_s()
         origin_s = None  # the time stamp of the first sample
         allowed_s = self._max_silence_s  # spent on gaps, and earned back by sound
         jitter_s = 0.0 if self._format == "flac" else _JITTER_S
@@ -95,7 +102,7 @@ class Track:
             yield frame
             now_s += lost_s + length_s
             allowed_s = min(allowed_s - lost_s + length_s, self._max_silence_s)
-        if now_s and (self._failed or now_s < self._declared_s() - 0.25):
+        if now_s and (self._failed or now_s < declared_s - 0.25):
             self._warn(CUT_SHORT)
 
     def _decode(self) -> Iterator[tuple[av.AudioFrame, int]]:
@@ -130,10 +137,12 @@ class Track:
     def _declared_s(self) -> float:
         """The length that the header states; 0 where FFmpeg would only estimate it."""
         stream = self._stream
-        # An MP3 has a start time exactly when it has the encoder's header, which holds the length.
-        if self._format in _EXACT_LENGTH or (self._format == "mp3" and stream.start_time):
-            return float((stream.duration or 0) * (stream.time_base or 0))
-        return 0.0
+        seconds = float((stream.duration or 0) * (stream.time_base or 0))
+        if self._format == "mp3":  # an estimate comes from the file's size, so cannot exceed it
+            exact = seconds * (stream.bit_rate or 0) / 8 > 1.01 * (self._container.size or 0)
+        else:
+            exact = self._format in _EXACT_LENGTH
+        return seconds if exact else 0.0
 
 
 def gather(

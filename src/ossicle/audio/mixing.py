@@ -147,7 +147,9 @@ def _centre(mono: Samples, before: np.float32 | None, length: int) -> tuple[Samp
     offsets = _offsets(mono)
     if not before and not offsets.any():
         return mono, offsets[-1]
-    starts = np.concatenate([offsets[:1] if before is None else [before], offsets[:-1]])
+    if before is None:  # a sound that fades in from zero has no offset yet, whatever follows
+        before = offsets[0] if 4 * abs(mono[0, 0]) > abs(offsets[0]) else np.float32(0)
+    starts = np.concatenate([[before], offsets[:-1]], dtype=np.float32)
     centred = mono - starts[:, None]
     glide = np.arange(mono.shape[1], dtype=np.float32) / length
     centred -= (offsets - starts)[:, None] * glide

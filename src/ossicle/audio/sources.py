@@ -32,8 +32,8 @@ _OPEN_S, _READ_S = 10.0, 5.0
 _MAX_SILENCE_S = 30.0
 
 # Up to the last "@", since people type passwords without escaping them.
-_USER = re.compile(r"(?<=://).*@|^[^/]*:(?!//).*@", re.DOTALL)
-_SECRET = re.compile(r"((?:pass|pwd?|token|key|secret|auth|sig)[\w-]*=)[^&]*", re.IGNORECASE)
+_USER = re.compile(r"(?<=://).*@|^[^/:]*:(?!//).*@", re.DOTALL)
+_SECRET = re.compile(r"([?&/_;](?:pass|pw|token|key|apikey|secret|auth|sig)\w*=)[^&]*", re.I)
 
 
 class DroppedError(AudioError):
@@ -44,7 +44,10 @@ def redacted(source: str | None) -> str:
     """A name for `source` that is safe to show: no user, password or token."""
     if source is None:
         return "microphone"
-    return _SECRET.sub(r"\1***", _USER.sub("***@", source))
+    hidden = _SECRET.sub(r"\1***", source)
+    if hidden.count("@") < source.count("@"):  # no telling where the user ends
+        return source.partition(":")[0] + "://***"
+    return _USER.sub("***@", hidden)
 
 
 def read_pipe(rate_hz: int | None, channels: int, warn: wav.Warn) -> Connection:
