@@ -32,6 +32,7 @@ class Frontend(Section, frozen=True, kw_only=True):
     taper: Literal["hann", "hamming"]
     floor: Annotated[float, Meta(ge=1e-20, le=1)]  # added to the power before the logarithm
     preemphasis: Share = 0.0
+    mute_above_hz: Amount = 0.0  # bands above this stay at the floor; 0 for none
     arrays: bool = False  # the input is .npy log-mels, so only `bands` and `array_step_s` apply
     array_step_s: Annotated[float, Meta(ge=0.001, le=10)] = 0.02
 
@@ -42,6 +43,11 @@ class Frontend(Section, frozen=True, kw_only=True):
             raise ValueError("needs fft_samples / 32 <= hop_samples <= fft_samples")
         if self.step_s < 0.001:
             raise ValueError("needs a hop of at least a millisecond")
+
+    @property
+    def top_hz(self) -> float:
+        """The highest frequency that is heard."""
+        return min(self.high_hz, self.mute_above_hz or self.high_hz)
 
     @property
     def step_s(self) -> float:
@@ -79,7 +85,67 @@ class Network(Section, frozen=True, kw_only=True):
     band_pool: Count = 1
     temporal_pool: Count = 1
     relu_first: bool = False  # convolution, ReLU, batch norm
+    head_norm: bool = False  # batch norm on the pooled descriptor
     hidden: Whole = 0  # units of a dense layer before the output
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     grids: tuple[Count, ...] = ()  # tiles a side, for each level of a feature pyramid
     keep_bands: bool = False  # the pyramid's fusion weighs each row of tiles on its own
+
+
+class Augment(Section, frozen=True, kw_only=True):
+    """Random changes to training examples. A size is the largest drawn, either way."""
+
+    mixup: Amount = 0.0  # α of the beta distribution
+    mix_power: bool = False  # mix mel power, as sound mixes, and not its logarithm
+    stretch: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
+    shift_bands: Amount = 0.0
+    gain_db: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    tilt_db: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    low_pass: Share = 0.0  # of the examples
+    noise: Share = 0.0  # of the examples get background mixed in
+    noise_snr_db: tuple[float, float] = (0.0, 30.0)
+    masks: Annotated[int, Meta(ge=0, le=64)] = (
+        0  # SpecAugment: so many in time and so many in bands
+    )
+    mask_share: Share = 0.0  # the widest mask, as a share of its axis
+    mix_style: Share = 0.0  # of the batches get Freq-MixStyle
+
+
+class Recipe(Section, frozen=True, kw_only=True):
+    """How a network is trained and measured."""
+
+    optimizer: Literal["muon", "sgd"]
+    rate: Amount
+    adam_rate: Amount = 0.0  # with Muon: for the head, the norms and the thin convolutions
+    momentum: Share
+    weight_decay: Share = 0.0
+    decay: bool = False  # warm the rates up, then lower them linearly to zero
+    batch: Annotated[int, Meta(ge=2, le=4096)]
+    epochs: Whole = 0  # passes over the clips; if 0, classes are drawn equally often for `steps`
+    steps: Whole = 0  # if 0 too, `effort` × √clips
+    effort: Amount = 0.0
+    label_smoothing: Share = 0.0
+    starter: bool = False  # begin from the starter trunk
+    scratch_boost: Amount = 1.0  # multiplies `rate` where the starter trunk does not apply
+    span_s: Annotated[float, Meta(ge=0, le=600)] = 0.0  # pooled at once; 0 follows the clips
+    window_s: Amount = 0.0  # shorter crops, also learnt from, that `detect` slides; 0 for none
+    background: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # of each batch is background
+    follow_data: bool = False  # let the data choose the range of frequencies
+    calibrate: bool = False  # fit a temperature and the rule for "unknown"
+    folds: Annotated[int, Meta(ge=1, le=100)] = 100  # run at most so many
+    parallel_folds: bool = False  # a process for each fold; otherwise all cores on one at a time
+    curve_points: Annotated[int, Meta(ge=0, le=1000)] = 0  # held-out accuracies on the way
+    teacher: str = ""  # a hub name or a folder
+    weight_bits: Literal[8, 32] = 32
+    precision: Literal["auto", "float32"] = "auto"  # "auto" is bfloat16 where it is faster
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    """All that a preset says."""
+
+    frontend: Frontend
+    network: Network
+    pooling: Pooling
+    recipe: Recipe
+    augment: Augment = Augment()
