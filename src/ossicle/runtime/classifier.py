@@ -1,0 +1,130 @@
+"""A trained model, ready to run."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+from numpy.typing import ArrayLike
+
+from ossicle.audio.arrays import is_array, read_array
+from ossicle.audio.blocks import Block
+from ossicle.audio.decode import array_blocks, read_blocks
+from ossicle.audio.frontend import Frames, log_mel
+from ossicle.errors import AudioError, SettingsError
+from ossicle.progress import Note, Progress, Step, silent
+from ossicle.runtime import scores
+from ossicle.runtime.graph import Graph
+from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
+
+Source = str | os.PathLike[str] | ArrayLike  # a file, or samples
+
+
+class Prediction(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model makes of one clip."""
+
+    path: str | None  # None for samples
+    label: str | None  # None for "unknown"
+    score: float  # the probability of the top class, whether or not it is named
+    scores: dict[str, float]
+    labels: tuple[str, ...]  # all that are named, best first; several only if multi-label
+    warnings: tuple[str, ...] = ()
+
+
+class Classifier:
+    """Make one with `ossicle.load`. Threads may share it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.info: ModelInfo = graph.info
+        self.classes: tuple[str, ...] = graph.info.classes
+
+    def predict(
+        self,
+        source: Source,
+        sample_rate: int | None = None,
+        *,
+        threshold: float | None = None,
+        channel: int | None = None,
+    ) -> Prediction:
+        """Classify a whole file, or samples at `sample_rate`. A `threshold` of 0 always names one."""
+        warnings: list[str] = []
+
+        def collect(update: Step | Note) -> None:
+            if isinstance(update, Note):
+                warnings.append(update.text)
+
+        frames = self.frames(source, sample_rate, channel=channel, progress=collect)
+        logits = scores.clip_logits(self.graph, frames)
+        probabilities = scores.probabilities(logits, self.info)
+        named = scores.accepted(logits, self.info, threshold)
+        labels = tuple(self.classes[i] for i in (-probabilities).argsort(stable=True) if named[i])
+        by_class = dict(zip(self.classes, probabilities.tolist(), strict=True))
+        return Prediction(
+            path=os.fspath(source) if isinstance(source, str | os.PathLike) else None,
+            label=labels[0] if labels else None,
+            score=by_class[labels[0]] if labels else max(by_class.values()),
+            scores=by_class,
+            labels=labels,
+            warnings=tuple(warnings),
+        )
+
+    def frames(
+        self,
+        source: Source,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        progress: Progress = silent,
+    ) -> Iterator[Frames]:
+        """The log-mel frames that this model hears in a file, or in samples at `sample_rate`."""
+        if not isinstance(source, str | os.PathLike):
+            if sample_rate is None:
+                raise SettingsError("Samples need their rate: pass sample_rate=...")
+            return self.hear(
+                array_blocks(source, sample_rate, channel=channel), "samples", progress
+            )
+        path, frontend = Path(source), self.info.frontend
+        if not is_array(path):
+            return self.hear(read_blocks(path, channel=channel, progress=progress), path, progress)
+        if not frontend.arrays:
+            raise AudioError(
+                f"{path}: holds features, and this model learnt from audio. Give audio."
+            )
+        frames = read_array(path)
+        if frames.shape[1] != frontend.bands:
+            raise AudioError(
+                f"{path}: has {frames.shape[1]} bands, and this model learnt from {frontend.bands}. "
+                "Save it as bands × frames, made like the training features."
+            )
+        return (frames[start : start + 4096] for start in range(0, len(frames), 4096))
+
+    def hear(self, blocks: Iterable[Block], name: object, progress: Progress) -> Iterator[Frames]:
+        """The frames of any audio, with a warning if its rate cannot hold the model's bands."""
+        frontend = self.info.frontend
+        if frontend.arrays:
+            raise AudioError(
+                f"{name}: is audio, and this model learnt from .npy log-mels, whose front end it "
+                "does not know. Give .npy files made in the same way, or train on audio."
+            )
+
+        def checked() -> Iterator[Block]:
+            warned = False
+            for block in blocks:
+                if block.rate_hz < 2 * frontend.top_hz and not warned:
+                    warned = True
+                    text = (
+                        f"{name}: a sample rate of {block.rate_hz} Hz holds nothing above "
+                        f"{block.rate_hz // 2} Hz, and the model hears up to "
+                        f"{frontend.top_hz:.0f} Hz. Record at a higher rate if you can."
+                    )
+                    progress(Note(text, warning=True))
+                yield block
+
+        return log_mel(checked(), frontend)
+
+
+def load(model: str | os.PathLike[str] | None = None) -> Classifier:
+    """Open a run folder or a `model.onnx`; with no argument, the bundled example model."""
+    path = find_model(None if model is None else Path(model))
+    return Classifier(Graph(read_model(path), name=path))
