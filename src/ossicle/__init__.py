@@ -1,1 +1,43 @@
 """Train a small sound classifier on your own recordings, and run it without torch."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ossicle.errors import OssicleError as OssicleError
+
+if TYPE_CHECKING:
+    from ossicle.runtime.classifier import Classifier as Classifier
+    from ossicle.runtime.classifier import Prediction as Prediction
+    from ossicle.runtime.classifier import load as load
+    from ossicle.scoring.results import Evaluation as Evaluation
+    from ossicle.training.run import Run as Run
+    from ossicle.workflows.demo import demo as demo
+    from ossicle.workflows.describe import info as info
+    from ossicle.workflows.evaluate import evaluate as evaluate
+    from ossicle.workflows.train import crossval as crossval
+    from ossicle.workflows.train import train as train
+
+# Each name is imported on first use, so that `ossicle --help` loads no numerical library.
+_HOMES = {
+    "Classifier": "runtime.classifier",
+    "Evaluation": "scoring.results",
+    "Prediction": "runtime.classifier",
+    "Run": "training.run",
+    "crossval": "workflows.train",
+    "demo": "workflows.demo",
+    "evaluate": "workflows.evaluate",
+    "info": "workflows.describe",
+    "load": "runtime.classifier",
+    "train": "workflows.train",
+}
+
+if not TYPE_CHECKING:
+    __all__ = ["OssicleError", *_HOMES]
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ossicle' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"ossicle.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from ossicle.cli import main
+
+main()

@@ -1,0 +1,56 @@
+"""The folder in which features are kept between runs, and the bound on its size."""
+
+import atexit
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import platformdirs
+
+from ossicle.errors import SettingsError
+from ossicle.files import TEMPORARY_PREFIX
+
+SUFFIX = ".features"
+DEFAULT_GB = 10.0
+_IN_USE_S = 3600  # an entry read so lately may belong to a run that is still going
+
+
+def cache_folder() -> Path:
+    """`OSSICLE_CACHE`, or the user's cache; if that is read-only, one that lasts for this run."""
+    base = os.environ.get("OSSICLE_CACHE") or platformdirs.user_cache_dir("ossicle")
+    folder = Path(base).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return _temporary_folder()
+    return folder
+
+
+def trim(folder: Path) -> None:
+    """Delete the entries used longest ago, until the rest fit in `OSSICLE_CACHE_GB`."""
+    try:
+        room = float(os.environ.get("OSSICLE_CACHE_GB") or DEFAULT_GB) * 1e9
+    except ValueError as error:
+        raise SettingsError("OSSICLE_CACHE_GB must be a number of gigabytes.") from error
+    entries = []
+    for path in folder.glob(f"*{SUFFIX}"):
+        with contextlib.suppress(FileNotFoundError):  # another run may be trimming too
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    for used, size, path in sorted(entries, reverse=True):
+        room -= size
+        if used < time.time() - _IN_USE_S and (room < 0 or path.name.startswith(TEMPORARY_PREFIX)):
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="ossicle-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

@@ -1,0 +1,62 @@
+"""Fit the temperature and the rule for "unknown" to scores of clips that were not trained on."""
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ossicle.runtime import scores
+from ossicle.runtime.graph import Logits
+from ossicle.runtime.modelfile import Calibration, ModelInfo
+
+Truth = NDArray[np.bool_]  # (clips, classes); a row with none is background
+
+KEPT = 0.93  # of clips of the model's own classes should get a label
+_TEMPERATURES = np.geomspace(0.2, 5, 65)
+# Bounded, so that an easy task does not turn good clips away, nor a hard one let silence in.
+_OFFSETS = np.linspace(-3, 1, 41)
+
+
+def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
+    """`info` with a calibration. With no clips to fit to, it is a plain threshold of a half."""
+
+    def using(**values: object) -> ModelInfo:
+        return replace(info, calibration=replace(info.calibration, **values))
+
+    info = replace(info, calibration=Calibration(thresholds=(0.5,)))
+    own = truth.any(1)
+    if not own.any():
+        return info
+    info = min(
+        (using(temperature=float(value)) for value in _TEMPERATURES),
+        key=lambda tried: _loss(logits, truth, tried),
+    )
+    if info.multi_label or len(info.classes) == 1:
+        columns = zip(scores.confidences(logits, info).T, truth.T, strict=True)
+        return using(thresholds=tuple(_best_threshold(*column) for column in columns))
+    top = scores.probabilities(logits[own], info).max(1)
+    info = using(thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
+    for offset in _OFFSETS:
+        info = using(background_offset=float(offset))
+        if scores.accepted(logits[own], info).any(1).mean() >= KEPT:
+            break
+    return info
+
+
+def _loss(logits: Logits, truth: Truth, info: ModelInfo) -> float:
+    """Cross-entropy, as if one clip more were wrong: no errors in 20 clips is not certainty."""
+    said = scores.probabilities(logits, info).clip(1e-9, 1 - 1e-9)
+    doubt = 1 / (len(logits) + 2)
+    if info.multi_label or len(info.classes) == 1:
+        target = np.where(truth, 1 - doubt, doubt)
+        return float(-(target * np.log(said) + (1 - target) * np.log(1 - said)).mean())
+    own = truth.any(1)
+    right, top = (said * truth).sum(1)[own], said.max(1)[own]
+    return float(-((1 - doubt) * np.log(right) + doubt * np.log(1 - top)).mean())
+
+
+def _best_threshold(confidence: NDArray[np.float64], truth: Truth) -> float:
+    """The one with the best F1, and among equals the one nearest a half."""
+    tried = np.array(sorted(np.linspace(0.2, 0.9, 15), key=lambda value: abs(value - 0.5)))
+    said = confidence >= tried[:, None]
+    f1 = 2 * (said & truth).sum(1) / np.maximum(said.sum(1) + truth.sum(), 1)
+    return float(tried[f1.argmax()])

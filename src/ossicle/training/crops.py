@@ -1,0 +1,51 @@
+"""Which frames of a clip to learn from."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ossicle.audio.frontend import Frames
+from ossicle.data.features import Stretch
+from ossicle.training.job import Example
+
+_CELL = 8  # frames that are judged together
+_RISE = 1.5  # in natural-log units, 6.5 dB: more than steady noise strays from its median
+_QUIET_WEIGHT = 0.01
+
+
+class Cropper:
+    """Cuts crops, most often where something happens, so that few miss the labelled sound."""
+
+    def __init__(self, *, stretch: float) -> None:
+        self._stretch = stretch
+        self._activity: dict[Stretch, NDArray[np.float32]] = {}
+
+    def crop(self, rng: np.random.Generator, example: Example, frames: int) -> tuple[Frames, int]:
+        """`frames` frames and how many are real; a shorter clip repeats to fill the rest."""
+        clip = example.stretch
+        speed = (1 + self._stretch) ** rng.uniform(-1, 1)
+        needed = round(frames * speed)
+        start = 0
+        if clip.frames > needed:
+            before = round(rng.uniform(0.1, 0.9) * needed)
+            start = min(max(self._anchor(rng, example) - before, 0), clip.frames - needed)
+        source = clip.part(start, start + needed).read()
+        real = min(frames, max(1, round(len(source) / speed)))
+        places = (np.arange(frames) % real * speed).astype(int)
+        return source.take(places, axis=0, mode="clip"), real
+
+    def _anchor(self, rng: np.random.Generator, example: Example) -> int:
+        if example.focus or not example.targets:
+            return int(rng.integers(*(example.focus or (0, example.stretch.frames))))
+        if example.stretch not in self._activity:
+            cells = np.concatenate([_activity(block) for block in example.stretch.blocks()])
+            self._activity[example.stretch] = cells.cumsum()
+        running = self._activity[example.stretch]
+        return int((running.searchsorted(rng.uniform(0, running[-1])) + rng.random()) * _CELL)
+
+
+def _activity(frames: Frames) -> NDArray[np.float32]:
+    """For each cell, from nearly 0 to 1: whether any band rises above its usual level."""
+    cells = np.pad(frames, ((0, -len(frames) % _CELL), (0, 0)), "edge")
+    cells = cells.reshape(-1, _CELL, frames.shape[1]).mean(1)
+    rise = (cells - np.median(cells, axis=0)).max(1)
+    return np.asarray((rise - _RISE).clip(0, 1) + _QUIET_WEIGHT, dtype=np.float32)

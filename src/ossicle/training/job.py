@@ -1,0 +1,88 @@
+"""One training run, as plain data that can be sent to another process. Needs no torch."""
+
+import math
+from pathlib import Path
+
+import msgspec
+
+from ossicle.config import Settings
+from ossicle.data.features import Stretch
+from ossicle.runtime.modelfile import ModelInfo
+
+STARTER = Path(__file__).parents[1] / "assets" / "starter.safetensors"
+
+
+class Example(msgspec.Struct, frozen=True):
+    """A clip's features and its classes; it is background if it has none."""
+
+    stretch: Stretch
+    targets: tuple[int, ...]
+    focus: tuple[int, int] | None = None  # the marked frames, where the rest is only their context
+
+
+class Generated(msgspec.Struct, frozen=True):
+    """Generated clips, end to end and all equally loud."""
+
+    noise: Stretch
+    sounds: Stretch
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    name: str  # also names its files in `scratch`
+    settings: Settings  # with nothing left to follow the data
+    classes: tuple[str, ...]
+    multi_label: bool
+    examples: tuple[Example, ...]
+    held_out: tuple[Example, ...]  # scored, and never learnt from
+    generated: Generated | None
+    seed: int
+
+    @property
+    def background(self) -> bool:
+        """Whether the network has an output for background."""
+        return self.generated is not None or any(not example.targets for example in self.examples)
+
+    @property
+    def steps(self) -> int:
+        recipe = self.settings.recipe
+        if recipe.epochs:
+            return recipe.epochs * math.ceil(len(self.examples) / recipe.batch)
+        # A long recording counts as a clip for every ten seconds.
+        frames = 10 / self.settings.frontend.step_s
+        clips = sum(max(1, e.stretch.frames / frames) for e in self.examples if e.targets)
+        return recipe.steps or max(1, round(recipe.effort * math.sqrt(min(max(clips, 64), 50_000))))
+
+
+class Curve(msgspec.Struct, frozen=True):
+    """(step, value) pairs. They are only shown: nothing is chosen by them."""
+
+    name: str
+    loss: list[tuple[int, float]]
+    accuracy: list[tuple[int, float]]  # on held-out clips
+
+
+class Fitted(msgspec.Struct, frozen=True, kw_only=True):
+    graph: bytes  # ONNX, not yet calibrated
+    info: ModelInfo
+    weights: bytes  # safetensors
+    logits: list[list[float]]  # the graph's, for each held-out clip
+    float_logits: list[list[float]]  # the same before the weights were rounded
+    curve: Curve
+    step_seconds: float
+
+
+def run(job: Job, threads: int, scratch: Path) -> Fitted:
+    """Train, export and score. `scratch` holds the job's checkpoint and its count of steps."""
+    from ossicle.training.fit import fit
+
+    return fit(job, threads, scratch)
+
+
+def warm_up() -> None:
+    """Import torch in a worker while its parent is still reading audio."""
+    import ossicle.training.fit  # noqa: F401
+
+
+def steps_file(name: str, scratch: Path) -> Path:
+    """Its size in bytes is the number of steps done, which any process can read at any time."""
+    return scratch / f"{name}.steps"

@@ -1,0 +1,84 @@
+"""Settle the settings that follow the data."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from ossicle.config import Frontend, Network, Settings
+from ossicle.data import hearing
+from ossicle.data.dataset import Clip
+from ossicle.presets import read_tables
+from ossicle.workflows.corpus import Corpus
+
+_SHORTEST_SPAN_S, _LONGEST_SPAN_S = 0.5, 60.0
+_PROBE_CLIPS = 200
+_FEW_GROUPS = 4
+
+
+def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings:
+    """Fit the span to the `clips` to be learnt from, and drop what their kind does not allow."""
+    frontend, recipe, augment = settings.frontend, settings.recipe, settings.augment
+    if frontend.arrays:
+        # Their log scale is unknown, so they cannot be turned back into power.
+        frontend = replace(frontend, bands=corpus.bands)
+        augment = replace(augment, mix_power=False)
+        recipe = replace(recipe, background=0, follow_data=False, teacher="")
+    if recipe.starter and not _fits_starter(frontend, settings.network):
+        recipe = replace(recipe, starter=False, rate=recipe.rate * recipe.scratch_boost)
+    usual_s = np.quantile([corpus.seconds(clip) for clip in clips if clip.labels], 0.95)
+    span_s = recipe.span_s or round(float(usual_s.clip(_SHORTEST_SPAN_S, _LONGEST_SPAN_S)), 2)
+    recipe = replace(recipe, span_s=span_s, window_s=min(recipe.window_s, span_s))
+    return replace(settings, frontend=frontend, recipe=recipe, augment=augment)
+
+
+class RangeChooser:
+    """Chooses each fold's front end from that fold's training clips alone."""
+
+    def __init__(self, usual: Frontend, corpus: Corpus, clips: Sequence[Clip]) -> None:
+        self._rate_hz = statistics.median_low(corpus.facts[clip.path].rate_hz for clip in clips)
+        self._usual = hearing.within(usual, self._rate_hz)
+        self._sample, groups = _sample(corpus, clips)
+        self._probe = hearing.Probe(
+            lambda frontend: corpus.stretches(self._sample, frontend),
+            ["\n".join(clip.labels) for clip in self._sample],
+            groups,
+        )
+
+    def choose(self, training: Sequence[Clip]) -> Frontend:
+        groups = {clip.group for clip in training}
+        allowed = np.array([clip.group in groups for clip in self._sample])
+        return self._probe.choose(self._usual, self._rate_hz, allowed)
+
+
+def _sample(corpus: Corpus, clips: Sequence[Clip]) -> tuple[list[Clip], list[str]]:
+    """A few clips of each class, and their groups; a class with few recordings is cut up."""
+    by_class = defaultdict(list)
+    for clip in clips:
+        by_class[clip.labels].append(clip)
+    if len(by_class) > 2:
+        by_class.pop((), None)  # background is varied, and would blur the comparison
+    each = max(_PROBE_CLIPS // len(by_class), 3)
+    sample: list[Clip] = []
+    groups: list[str] = []
+    for members in list(by_class.values())[:_PROBE_CLIPS]:
+        few = len({clip.group for clip in members}) < _FEW_GROUPS
+        for clip in members[:: -(-len(members) // each)]:
+            pieces = min(max(int(corpus.seconds(clip) / 5), 1), 8) if few else 1
+            edges = (clip.start_s or 0) + np.linspace(0, corpus.seconds(clip), pieces + 1)
+            for piece in range(pieces):
+                sample.append(replace(clip, start_s=edges[piece], end_s=edges[piece + 1]))
+                groups.append(f"#{len(sample)}" if few else str(clip.group))
+    return sample, groups
+
+
+def _fits_starter(frontend: Frontend, network: Network) -> bool:
+    tables = read_tables("starter")
+    starter = msgspec.convert(tables["network"], Network)
+    trunk = replace(network, head_norm=False, hidden=0, dropout=0)
+    return (
+        not frontend.arrays and frontend.bands == tables["frontend"]["bands"] and trunk == starter
+    )

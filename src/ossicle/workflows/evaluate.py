@@ -1,0 +1,94 @@
+"""`evaluate`: measure a saved model on labelled clips that it did not learn from."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from ossicle import parallel
+from ossicle.data.assemble import counted, some
+from ossicle.data.cache import cache_folder, trim
+from ossicle.data.dataset import Clip
+from ossicle.data.layouts import read_dataset
+from ossicle.errors import DataError
+from ossicle.progress import Note, Progress, Step, silent
+from ossicle.runtime.classifier import Classifier, load
+from ossicle.runtime.modelfile import MODEL_NAME
+from ossicle.runtime.runfolder import read_record
+from ossicle.runtime.scores import clip_logits
+from ossicle.scoring.results import Evaluation, judge, summarise
+from ossicle.workflows.corpus import Corpus
+
+
+def evaluate(
+    data: str | os.PathLike[str],
+    model: Classifier | str | os.PathLike[str] | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score the clips of `data`: only its test clips, if it marks any."""
+    classifier = model if isinstance(model, Classifier) else load(model)
+    info, dataset = classifier.info, read_dataset(Path(data))
+    for note in dataset.notes:
+        progress(Note(note))
+    dataset = replace(dataset, clips=_in_model_terms(dataset.clips, info.classes))
+    if foreign := sorted({x for clip in dataset.clips for x in clip.labels} - set(info.classes)):
+        raise DataError(
+            f"{data}: the model does not know {some(foreign)}; it knows {some(info.classes)}. "
+            'Rename these classes, or name them "background" to count false alarms.'
+        )
+    corpus = Corpus(dataset, info.frontend, jobs=jobs, progress=progress)
+    if corpus.bands != info.frontend.bands:
+        raise DataError(
+            f"{data}: its arrays have {corpus.bands} bands, and the model learnt from "
+            f"{info.frontend.bands}. Make them like the training features."
+        )
+    offered = [clip for clip in corpus.clips if clip.split == "test"] or list(corpus.clips)
+    clips = unheard(offered, corpus, classifier, progress)
+    rows = []
+    with parallel.threads(jobs) as pool:
+        stretches = corpus.stretches(clips, info.frontend)
+        for row in pool.map(lambda each: clip_logits(classifier.graph, each.blocks()), stretches):
+            rows.append(row)
+            progress(Step("Scoring", len(rows), len(clips)))
+    trim(cache_folder())
+    method = "clips marked as test" if offered[0].split == "test" else "the clips given"
+    if not clips:
+        method = "the model learnt from all these clips; `ossicle crossval` measures such data"
+    outcomes = judge(clips, np.array(rows), info) if clips else []
+    result = summarise(outcomes, info, method=method)
+    return replace(result, left_out=len(offered) - len(clips), failures=corpus.failures)
+
+
+def unheard(
+    clips: Sequence[Clip], corpus: Corpus, classifier: Classifier, progress: Progress
+) -> list[Clip]:
+    """Leave out the clips that the model learnt from, and others from the same recordings."""
+    path = classifier.graph.name
+    record = read_record(path.parent) if path.name == MODEL_NAME else None
+    if record is None:
+        text = f"{path}: lies outside its run folder, so clips that it learnt from may be counted."
+        progress(Note(text, warning=True))
+        return list(clips)
+    learnt = set(record.trained_on)
+    heard = {clip.group for clip in corpus.clips if corpus.digest(clip) in learnt}
+    kept = [clip for clip in clips if clip.group not in heard]
+    if left_out := len(clips) - len(kept):
+        progress(Note(f"Left out {counted(left_out, 'clip')} from recordings that it learnt from."))
+    return kept
+
+
+def _in_model_terms(clips: Sequence[Clip], classes: Sequence[str]) -> tuple[Clip, ...]:
+    """`Dog_bark` in the data is the model's `dog bark`, unless the model tells them apart."""
+
+    def plain(name: str) -> str:
+        return name.casefold().replace("_", " ")
+
+    spelt = {plain(name): name for name in classes}
+    return tuple(
+        replace(c, labels=tuple(x if x in classes else spelt.get(plain(x), x) for x in c.labels))
+        for c in clips
+    )

@@ -1,0 +1,210 @@
+"""From a data set to the jobs that train on it and measure it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ossicle.audio.arrays import is_array
+from ossicle.audio.find import find_audio
+from ossicle.config import Settings
+from ossicle.data.assemble import counted, some
+from ossicle.data.dataset import Clip, Dataset
+from ossicle.data.splits import leaks, make_folds
+from ossicle.errors import DataError
+from ossicle.progress import Note, Progress
+from ossicle.training.background import generate
+from ossicle.training.job import STARTER, Example, Job
+from ossicle.workflows.adapt import RangeChooser, adapt
+from ossicle.workflows.corpus import Corpus
+
+FINAL = "final"
+_STRETCH_SHARE = 0.4  # of a lone recording at either end, which leaves a fifth between them
+_STRETCH_PIECES = 30
+
+
+class Part(msgspec.Struct, frozen=True):
+    """What one network learns from, and what it is then scored on."""
+
+    name: str
+    training: list[Clip]
+    held_out: list[Clip]
+
+
+class Plan:
+    """`parts` are the folds, then the one named FINAL that learns from all but the test clips."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        *,
+        background: Path | None,
+        keep_model: bool,
+        jobs: int | None,
+        progress: Progress,
+    ) -> None:
+        self._jobs, self._progress = jobs, progress
+        _refuse_one_class(dataset, dataset.clips, background)
+        for note in dataset.notes:
+            progress(Note(note))
+        if 2 * sum(is_array(clip.path) for clip in dataset.clips) > len(dataset.clips):
+            settings = replace(settings, frontend=replace(settings.frontend, arrays=True))
+        site = _site_clips(background) if background else ()
+        dataset = replace(dataset, clips=dataset.clips + site)
+        self.corpus = Corpus(dataset, settings.frontend, jobs=jobs, progress=progress)
+        site_paths = {clip.path for clip in site}
+        self.learn, test = self._separate(self.corpus.clips)
+        _refuse_one_class(dataset, self.learn, None)
+        self.classes = tuple(sorted({label for clip in self.learn for label in clip.labels}))
+        if lost := sorted(set(dataset.classes) - set(self.classes)):
+            raise DataError(
+                f"{dataset.root}: no clip is left to learn from for {some(lost)}. "
+                "Add readable clips that are not marked as test, or remove the class."
+            )
+        self.multi_label = any(len(clip.labels) > 1 for clip in self.corpus.clips)
+        self.settings = adapt(settings, self.corpus, self.learn)
+        self._describe()
+        self.measured, self.method = True, f"the {len(test):,} clips marked as test"
+        self.parts: list[Part] = []
+        if not test or self.settings.recipe.calibrate:
+            self.parts = self._folds(site_paths, reported=not test)
+        if keep_model or test:
+            self.parts.append(Part(FINAL, self.learn, test))
+
+    def jobs(self, seed: int) -> list[Job]:
+        """A job for each part."""
+        recipe, frontend = self.settings.recipe, self.settings.frontend
+        chooser = RangeChooser(frontend, self.corpus, self.learn) if recipe.follow_data else None
+        generated = None
+        if recipe.background and self.settings.augment.mix_power:
+            generated = generate(frontend, jobs=self._jobs)
+        jobs = []
+        for part in self.parts:
+            settings = self.settings
+            if chooser:
+                settings = replace(settings, frontend=chooser.choose(part.training))
+            job = Job(
+                name=FINAL if part.name == FINAL else f"fold-{len(jobs) + 1}",
+                settings=settings,
+                classes=self.classes,
+                multi_label=self.multi_label,
+                examples=self._examples(part.training, settings),
+                held_out=self._examples(part.held_out, settings),
+                generated=generated,
+                seed=seed,
+            )
+            jobs.append(job)
+        return jobs
+
+    def fingerprint(self, seed: int) -> str:
+        """Equal only for plans that would give the same result."""
+        parts = [
+            [(self.corpus.digest(clip), clip.labels, clip.start_s, clip.end_s) for clip in side]
+            for part in self.parts
+            for side in (part.training, part.held_out)
+        ]
+        starter = STARTER.read_bytes() if self.settings.recipe.starter else b""
+        return hashlib.sha256(
+            msgspec.json.encode([self.settings, seed, parts]) + starter
+        ).hexdigest()
+
+    def recordings(self) -> dict[str, int]:
+        pairs = {(label, clip.group) for clip in self.corpus.clips for label in clip.labels}
+        return dict(sorted(Counter(label for label, _ in pairs).items()))
+
+    def _examples(self, clips: Sequence[Clip], settings: Settings) -> tuple[Example, ...]:
+        place = {name: index for index, name in enumerate(self.classes)}
+        stretches = self.corpus.stretches(clips, settings.frontend)
+        return tuple(
+            Example(stretch, tuple(place[label] for label in clip.labels))
+            for clip, stretch in zip(clips, stretches, strict=True)
+        )
+
+    def _separate(self, clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
+        leaking = set(leaks(clips))
+        if leaking:
+            text = f"Left out {counted(len(leaking), 'clip')} from the recordings of test clips."
+            self._progress(Note(text, warning=True))
+        learn = [c for i, c in enumerate(clips) if c.split != "test" and i not in leaking]
+        return learn, [clip for clip in clips if clip.split == "test"]
+
+    def _folds(self, site: set[Path], *, reported: bool) -> list[Part]:
+        """The clips of `--background` are on every fold's training side."""
+        always = [clip for clip in self.learn if clip.path in site]
+        clips = [clip for clip in self.learn if clip.path not in site]
+        folds = make_folds(clips)
+        parts = []
+        for name, indices in zip(folds.names, folds.tests, strict=True):
+            tested = set(indices)
+            training = [clip for index, clip in enumerate(clips) if index not in tested]
+            parts.append(Part(name, training + always, [clips[index] for index in indices]))
+        if not any(clip.labels for part in parts for clip in part.held_out):
+            if reported:
+                self.measured, self.method = False, "each class has only one recording"
+                text = (
+                    "Each class has only one recording, so accuracy cannot be measured, and the "
+                    "model may have learnt the recording and not the sound. Add more recordings."
+                )
+                self._progress(Note(text, warning=True))
+            return self._far_apart(clips, always)
+        for note in folds.notes:
+            self._progress(Note(note, warning=True))
+        kept = parts[: self.settings.recipe.folds]
+        if reported:
+            first = "" if len(kept) == len(parts) else f"the first {len(kept)} of "
+            self.method = first + folds.description
+        return kept
+
+    def _far_apart(self, clips: Sequence[Clip], always: list[Clip]) -> list[Part]:
+        """Each end of every recording, scored in pieces by a network that learnt the other end."""
+
+        def cut(begin: float, pieces: bool) -> list[Clip]:
+            cuts = []
+            for clip in clips:
+                seconds = self.corpus.seconds(clip)
+                start, length = (clip.start_s or 0) + begin * seconds, _STRETCH_SHARE * seconds
+                count = min(max(int(length / 5), 1), _STRETCH_PIECES) if pieces else 1
+                edges = [start + length * index / count for index in range(count + 1)]
+                cuts += [replace(clip, start_s=edges[i], end_s=edges[i + 1]) for i in range(count)]
+            return cuts
+
+        ends = (0, 1 - _STRETCH_SHARE)
+        return [
+            Part(name, cut(ends[side], False) + always, cut(ends[1 - side], True))
+            for side, name in enumerate(["end", "start"])
+        ]
+
+    def _describe(self) -> None:
+        clips = self.corpus.clips
+        counts = Counter(label for clip in clips for label in clip.labels or ["(background)"])
+        sizes = [f"{name} {count:,}" for name, count in sorted(counts.items())]
+        if len(sizes) > 20:
+            sizes = [f"{min(counts.values()):,} to {max(counts.values()):,} a class"]
+        minutes = sum(map(self.corpus.seconds, clips)) / 60
+        classes = f"{len(self.classes)} class{'es' * (len(self.classes) > 1)}"
+        for line in (
+            f"Layout: {self.corpus.dataset.layout}",
+            f"Clips: {len(clips):,} in {classes}, {minutes:,.1f} min ({', '.join(sizes)})",
+            f"Grouping: {self.corpus.grouping}",
+        ):
+            self._progress(Note(line))
+
+
+def _site_clips(path: Path) -> tuple[Clip, ...]:
+    files = find_audio(path) if path.is_dir() else [path] * path.exists()
+    if not files:
+        raise DataError(f"{path}: no recordings there. Give --background a file or a folder.")
+    return tuple(Clip(path=file, labels=()) for file in files)
+
+
+def _refuse_one_class(dataset: Dataset, clips: Sequence[Clip], background: Path | None) -> None:
+    kinds = {clip.labels for clip in clips} | ({()} if background or dataset.annotated else set())
+    if len(kinds) < 2:
+        raise DataError(
+            f"{dataset.root}: there is nothing to tell apart, with fewer than two classes to learn "
+            "from. Add another class, or recordings without the sound through --background."
+        )

@@ -1,0 +1,172 @@
+"""`train` and `crossval`: the same work, except that only `train` keeps a model."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import msgspec
+
+from ossicle import parallel
+from ossicle.config import Settings
+from ossicle.data.cache import cache_folder, trim
+from ossicle.data.layouts import read_dataset
+from ossicle.errors import SettingsError, TrainingError, require_extra
+from ossicle.presets import load_settings
+from ossicle.progress import Note, Progress, silent
+from ossicle.runtime import runfolder
+from ossicle.runtime.modelfile import FORMAT_VERSION, MODEL_NAME
+from ossicle.runtime.runfolder import Record, RunFolder
+from ossicle.training.job import Fitted, warm_up
+from ossicle.training.run import Run
+from ossicle.workflows.dispatch import run_jobs
+from ossicle.workflows.measure import measure
+from ossicle.workflows.plan import Plan
+
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    preset: str
+    settings: Mapping[str, object]  # overrides, such as {"recipe.steps": 500}
+    seed: int
+    background: PathLike | None  # recordings of the site, without the classes
+    teacher: str | None  # a hub name or a folder
+    resume: bool
+    overwrite: bool
+    jobs: int | None  # at most so many cores
+    scheduler: str | None  # a Dask scheduler's address
+    progress: Progress
+
+
+def train(data: PathLike, output: PathLike, **options: Unpack[Options]) -> Run:
+    """Train on all of `data` that is not marked as test, and save a run folder at `output`.
+
+    The accuracy comes from the test clips, or else from folds, each with a network of its own.
+    """
+    return _run(Path(data), Path(output), keep_model=True, **options)
+
+
+def crossval(data: PathLike, output: PathLike | None = None, **options: Unpack[Options]) -> Run:
+    """Measure a recipe on the folds of `data`, or on its test clips. `output` gets the report."""
+    return _run(Path(data), None if output is None else Path(output), keep_model=False, **options)
+
+
+def _run(
+    data: Path,
+    output: Path | None,
+    *,
+    keep_model: bool,
+    preset: str = "default",
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    background: PathLike | None = None,
+    teacher: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Run:
+    started = time.perf_counter()
+    require_extra("train", "Training")
+    chosen = load_settings(
+        preset, {**(settings or {}), **({"teacher": teacher} if teacher else {})}
+    )
+    if not 0 <= seed < 2**32:
+        raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    dataset = read_dataset(data)
+    with contextlib.ExitStack() as stack:
+        place = output or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder())))
+        folder = RunFolder(
+            place, data=data if output else place / "-", resume=resume, overwrite=overwrite
+        )
+        executor, threads = _workers(stack, chosen, jobs, scheduler)
+        plan = Plan(
+            dataset,
+            chosen,
+            background=None if background is None else Path(background),
+            keep_model=keep_model,
+            jobs=jobs,
+            progress=progress,
+        )
+        fingerprint = plan.fingerprint(seed)
+        work = plan.jobs(seed)
+        progress(Note(_hearing(work[-1].settings)))
+        if not folder.begin(fingerprint):
+            return msgspec.json.decode((place / runfolder.METRICS).read_bytes(), type=Run)
+        try:
+            fitted, step_seconds = run_jobs(
+                work, executor, threads=threads, scratch=folder.scratch, progress=progress
+            )
+        except (TrainingError, SettingsError):  # going on from here would only fail again
+            folder.discard()
+            raise
+        evaluation, folds, rounding_cost, info = measure(plan, fitted)
+        run = Run(
+            **evaluation.fields(),
+            folds=folds,
+            rounding_cost=rounding_cost,
+            model=info,
+            output=None if output is None else str(output),
+            preset=preset,
+            seed=seed,
+            settings=work[-1].settings,
+            recordings=plan.recordings(),
+            curves=tuple(each.curve for each in fitted),
+            seconds=time.perf_counter() - started,
+            step_seconds=step_seconds,
+        )
+        if output:
+            _save(folder, run, plan, fitted[-1] if keep_model else None, fingerprint)
+    trim(cache_folder())
+    return run
+
+
+def _workers(
+    stack: contextlib.ExitStack, settings: Settings, jobs: int | None, scheduler: str | None
+) -> tuple[Executor, int]:
+    """An executor, and the threads for each job. A small network gains little from a second."""
+    if scheduler:
+        return stack.enter_context(parallel.cluster(scheduler)), 1
+    cores = parallel.core_count(jobs)
+    workers = min(cores, 6, settings.recipe.folds + 1) if settings.recipe.parallel_folds else 1
+    executor = stack.enter_context(parallel.processes(workers))
+    for _ in range(workers):
+        executor.submit(warm_up)
+    return executor, cores // workers
+
+
+def _hearing(settings: Settings) -> str:
+    frontend, span = settings.frontend, f"{settings.recipe.span_s:g} s at a time"
+    if frontend.arrays:
+        return (
+            f"Input: {frontend.bands} bands, a frame every {frontend.step_s * 1000:g} ms "
+            f"(frontend.array_step_s), {span}"
+        )
+    return f"Hears: {frontend.low_hz:,.0f} to {frontend.top_hz:,.0f} Hz, {span}"
+
+
+def _save(folder: RunFolder, run: Run, plan: Plan, final: Fitted | None, fingerprint: str) -> None:
+    import onnx
+
+    from ossicle.training.onnxfile import stamp
+
+    files = {runfolder.METRICS: msgspec.json.encode(run)}
+    if final:
+        files[MODEL_NAME] = stamp(onnx.load_from_string(final.graph), run.model)
+        files[runfolder.WEIGHTS] = final.weights
+    record = Record(
+        ossicle_format=FORMAT_VERSION,
+        fingerprint=fingerprint,
+        preset=run.preset,
+        seed=run.seed,
+        settings=run.settings,
+        files=(*files, runfolder.RECORD),
+        trained_on=tuple(sorted({plan.corpus.digest(clip) for clip in plan.learn if final})),
+    )
+    folder.finish(files, record)
