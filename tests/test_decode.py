@@ -1,3 +1,4 @@
+import contextlib
 import io
 import itertools
 import struct
@@ -179,6 +180,14 @@ def test_missing_files_and_folders_are_refused(tmp_path):
         list(read_blocks(tmp_path / "gone.wav"))
     with pytest.raises(AudioError, match="is a folder"):
         list(read_blocks(tmp_path))
+
+
+def test_a_size_far_past_the_end_prints_no_traceback(read, capfd):
+    content = save(CLIP, "W64")
+    at = content.index(b"data") + 16
+    with contextlib.suppress(AudioError):
+        read(content[:at] + struct.pack("<Q", 2**62) + content[at + 8 :])
+    assert capfd.readouterr().err == ""
 
 
 def test_a_playlist_is_not_followed(read, tmp_path, monkeypatch):

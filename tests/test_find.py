@@ -30,7 +30,7 @@ def test_finds_recordings_among_litter(tmp_path):
 
 
 @pytest.mark.parametrize("container", ["WAV", "FLAC", "OGG", "MP3", "AIFF", "W64", "CAF"])
-@pytest.mark.parametrize("name", ["take", "06.30.00"])
+@pytest.mark.parametrize("name", ["take", "06.30.00", "St. Kilda"])
 def test_a_file_without_an_extension_counts_if_it_is_audio(tmp_path, container, name):
     soundfile.write(tmp_path / name, np.zeros(4000), 16_000, format=container)
     (tmp_path / "notes").write_text("UTF-16 starts much as an MP3 does", encoding="utf-16")

@@ -62,7 +62,7 @@ def stop():
 def pipe(monkeypatch):
     """The writing end of standard input."""
     reading, writing = os.pipe()
-    with open(reading, "rb") as stdin, open(writing, "wb", buffering=0) as writer:
+    with os.fdopen(reading, "rb") as stdin, os.fdopen(writing, "wb", buffering=0) as writer:
         monkeypatch.setattr(sys, "stdin", stdin)
         yield writer
 

@@ -4,7 +4,7 @@ import math
 import mmap
 import os
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -57,10 +57,23 @@ def read_file(file: BinaryIO, name: str, warn: Warn, *, to_end: bool) -> Iterato
     warn(CUT_SHORT)
 
 
+class _Quiet:
+    """A file whose failed seeks return -1, as FFmpeg expects. PyAV prints a traceback otherwise."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.name, self.read, self.tell, self._seek = file.name, file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._seek(offset, whence)
+        except OSError:
+            return -1
+
+
 def _open(file: BinaryIO, options: dict[str, str]) -> InputContainer:
     # A file object, or FFmpeg takes the start of "06:30.mp3" for a protocol's name.
     file.seek(0)
-    return av.open(file, "r", metadata_errors="replace", container_options=options)
+    return av.open(_Quiet(file), "r", metadata_errors="replace", container_options=options)
 
 
 class Track:
@@ -116,7 +129,7 @@ class Track:
                 junk_bytes += max(0, self.position - end) if end else 0
                 end = self.position + size
             try:
-                frames = cast("list[av.AudioFrame]", packet.decode())
+                frames = packet.decode()
                 intact = not (unstamped and size and memoryview(packet)[0] != 0xFF)
             except av.FFmpegError:
                 frames, intact = [], False

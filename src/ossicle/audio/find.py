@@ -38,8 +38,8 @@ def find_audio(folder: Path) -> list[Path]:
 def is_audio(path: Path) -> bool:
     """Judge by the extension or, where there is none, by the first bytes."""
     suffix = path.suffix.lower()
-    # "take.2" and "06.30.00" have a dot, but no extension.
-    if any(character.isalpha() for character in suffix):
+    # "06.30.00" and "St. Kilda" have a dot, but no extension.
+    if suffix[1:].isalnum() and not suffix[1:].isdigit():
         return suffix in EXTENSIONS
     try:
         with path.open("rb") as file:

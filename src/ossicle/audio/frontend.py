@@ -38,6 +38,7 @@ def filter_bank(frontend: Frontend) -> NDArray[np.float32]:
     left, peak, right = edges[:-2], edges[1:-1], edges[2:]
     hz = np.fft.rfftfreq(frontend.fft_samples, 1 / frontend.sample_rate_hz)[:, None]
     triangles = np.minimum((hz - left) / (peak - left), (right - hz) / (right - peak)).clip(0)
+    triangles[:, right > frontend.top_hz + 1e-3] = 0
     return np.asarray(triangles * 2 / (right - left), dtype=np.float32)
 
 

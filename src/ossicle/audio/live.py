@@ -48,7 +48,7 @@ def live_blocks(
     channel: int | None = None,
     progress: Progress = silent,
     stop: threading.Event | None = None,
-    stall_s: float = 2.0,
+    stall_s: float = 3.0,
 ) -> Generator[Block | Status, None, None]:
     """Listen to a microphone (None, a name or a number), a stream's URL, or "-" for a pipe.
 
@@ -113,7 +113,7 @@ class _Feed:
     def until_break(self, stall_s: float) -> Iterator[Channels]:
         """Yield batches until the source stalls, drops or ends."""
         while True:
-            wait_s = stall_s if self._due_s < math.inf else 3 * stall_s  # opening takes a while
+            wait_s = stall_s if self._due_s < math.inf else 2 * stall_s  # opening takes a while
             item = self._held.popleft() if self._held else self._next(wait_s)
             if not isinstance(item, _Arrival):
                 self.cause = str(item or "no sound is arriving")

@@ -30,6 +30,7 @@ _STREAM_OPTIONS = {
 }
 _OPEN_S, _READ_S = 10.0, 5.0
 _MAX_SILENCE_S = 30.0
+_BACKLOG = 40  # batches of a quarter of a second
 
 # Up to the last "@", since people type passwords without escaping them.
 _USER = re.compile(r"(?<=://).*@|^[^/:]*:(?!//).*@", re.DOTALL)
@@ -130,7 +131,7 @@ def read_microphone(device: str | None, rate_hz: int | None, channels: int) -> C
     batches: queue.Queue[NDArray[np.float32] | None] = queue.Queue()
 
     def receive(samples: NDArray[np.float32], _count: int, _time: object, flags: Any) -> None:
-        if flags.input_overflow or batches.qsize() > 8:
+        if flags.input_overflow or batches.qsize() > _BACKLOG:
             batches.put(None)
             raise sounddevice.CallbackAbort
         batches.put(samples.T.copy())
