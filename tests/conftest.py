@@ -22,3 +22,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OSSICLE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    """The demo's folders: `recordings` and `test` hold classes, `new` a file of each."""
+    from ossicle.workflows.demo import prepare
+
+    return prepare(tmp_path_factory.mktemp("sounds"))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(sounds, private_cache):
+    """A short run on `sounds.recordings`, saved at `sounds.model`. Do not change that folder."""
+    import ossicle
+
+    return ossicle.train(sounds.recordings, sounds.model, settings={"steps": 80, "folds": 1})

@@ -95,7 +95,7 @@ class Network(Section, frozen=True, kw_only=True):
 class Augment(Section, frozen=True, kw_only=True):
     """Random changes to training examples. A size is the largest drawn, either way."""
 
-    mixup: Amount = 0.0  # α of the beta distribution
+    mixup: Amount = 0.0  # the parameter of the beta distribution
     mix_power: bool = False  # mix mel power, as sound mixes, and not its logarithm
     stretch: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
     shift_bands: Amount = 0.0

@@ -20,7 +20,7 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     except OSError as error:
         raise OutputError(
-            f"{path}: cannot be written ({error.strerror}). Free some space or choose another place."
+            f"{path}: cannot be written ({error.strerror}). Free some space, or write elsewhere."
         ) from error
     finally:
         with contextlib.suppress(OSError):

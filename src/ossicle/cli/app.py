@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ossicle.cli import learn, measure
+from ossicle.cli import demo, learn, measure
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -33,6 +33,7 @@ def _root(
 
 
 for command in (
+    demo.demo,
     learn.train,
     learn.crossval,
     measure.evaluate,

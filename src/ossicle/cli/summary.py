@@ -43,7 +43,7 @@ def show_evaluation(result: "Evaluation", form: Summary) -> None:
         )
     if result.background_clips:
         print(
-            f"False alarms: {result.false_alarms:,} in {result.background_clips:,} background clips."
+            f"False alarms: {result.false_alarms:,} of {result.background_clips:,} background clips"
         )
     precision = result.mean_average_precision
     extra = "" if precision is None else f", mAP {precision:.3f}"

@@ -68,14 +68,14 @@ class RunFolder:
         if unfinished and not self.overwrite:
             raise OutputError(
                 f"{self.path}: holds a run with other data, settings or seed, so this one cannot "
-                "go on from it. Repeat that command with --resume, or start afresh with --overwrite."
+                "go on from it. Repeat that command with --resume, or start anew with --overwrite."
             )
         self.discard()
         write(plan, fingerprint)
         return True
 
     def finish(self, files: Mapping[str, bytes], record: Record) -> None:
-        """Nothing is touched until all is written, and a model never lies beside another's files."""
+        """Nothing is touched until all is written, and no model ever lies by another's files."""
         staged = {RECORD: msgspec.json.format(msgspec.json.encode(record)), **files}
         for name, content in staged.items():
             write(self.scratch / name, content)
