@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ossicle.cli import demo, learn, measure
+from ossicle.cli import demo, learn, measure, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,6 +37,7 @@ for command in (
     learn.train,
     learn.crossval,
     measure.evaluate,
+    use.predict,
     measure.info,
 ):
     app.command()(command)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from ossicle.audio.arrays import is_array, read_array
@@ -31,6 +32,19 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
+class Heard(msgspec.Struct):
+    """What is learnt about a recording while it is read."""
+
+    seconds: float = 0.0
+    rate_hz: int = 0  # 0 for saved features
+    warnings: list[str] = []
+
+    def note(self, update: Step | Note) -> None:
+        """A `Progress` that keeps the warnings."""
+        if isinstance(update, Note):
+            self.warnings.append(update.text)
+
+
 class Classifier:
     """Make one with `ossicle.load`. Threads may share it."""
 
@@ -48,25 +62,26 @@ class Classifier:
         channel: int | None = None,
     ) -> Prediction:
         """Classify a whole file, or samples at `sample_rate`. A `threshold` of 0 always names one."""
-        warnings: list[str] = []
+        heard = Heard()
+        frames = self.frames(source, sample_rate, channel=channel, progress=heard.note)
+        prediction = self.classify(frames, path=_path_of(source), threshold=threshold)
+        return replace(prediction, warnings=tuple(heard.warnings))
 
-        def collect(update: Step | Note) -> None:
-            if isinstance(update, Note):
-                warnings.append(update.text)
-
-        frames = self.frames(source, sample_rate, channel=channel, progress=collect)
+    def classify(
+        self, frames: Iterable[Frames], *, path: str | None, threshold: float | None
+    ) -> Prediction:
+        """`predict` for a clip's `frames`."""
         logits = scores.clip_logits(self.graph, frames)
         probabilities = scores.probabilities(logits, self.info)
         named = scores.accepted(logits, self.info, threshold)
         labels = tuple(self.classes[i] for i in (-probabilities).argsort(stable=True) if named[i])
         by_class = dict(zip(self.classes, probabilities.tolist(), strict=True))
         return Prediction(
-            path=os.fspath(source) if isinstance(source, str | os.PathLike) else None,
+            path=path,
             label=labels[0] if labels else None,
             score=by_class[labels[0]] if labels else max(by_class.values()),
             scores=by_class,
             labels=labels,
-            warnings=tuple(warnings),
         )
 
     def frames(
@@ -76,17 +91,19 @@ class Classifier:
         *,
         channel: int | None = None,
         progress: Progress = silent,
+        heard: Heard | None = None,
     ) -> Iterator[Frames]:
         """The log-mel frames that this model hears in a file, or in samples at `sample_rate`."""
+        heard = heard or Heard()
         if not isinstance(source, str | os.PathLike):
             if sample_rate is None:
                 raise SettingsError("Samples need their rate: pass sample_rate=...")
-            return self.hear(
-                array_blocks(source, sample_rate, channel=channel), "samples", progress
-            )
+            blocks = array_blocks(source, sample_rate, channel=channel)
+            return self._hear(blocks, "samples", progress, heard)
         path, frontend = Path(source), self.info.frontend
         if not is_array(path):
-            return self.hear(read_blocks(path, channel=channel, progress=progress), path, progress)
+            blocks = read_blocks(path, channel=channel, progress=progress)
+            return self._hear(blocks, path, progress, heard)
         if not frontend.arrays:
             raise AudioError(
                 f"{path}: holds features, and this model learnt from audio. Give audio."
@@ -97,9 +114,12 @@ class Classifier:
                 f"{path}: has {frames.shape[1]} bands, and this model learnt from {frontend.bands}. "
                 "Save it as bands × frames, made like the training features."
             )
+        heard.seconds = len(frames) * frontend.step_s
         return (frames[start : start + 4096] for start in range(0, len(frames), 4096))
 
-    def hear(self, blocks: Iterable[Block], name: object, progress: Progress) -> Iterator[Frames]:
+    def _hear(
+        self, blocks: Iterable[Block], name: object, progress: Progress, heard: Heard
+    ) -> Iterator[Frames]:
         """The frames of any audio, with a warning if its rate cannot hold the model's bands."""
         frontend = self.info.frontend
         if frontend.arrays:
@@ -109,19 +129,23 @@ class Classifier:
             )
 
         def checked() -> Iterator[Block]:
-            warned = False
             for block in blocks:
-                if block.rate_hz < 2 * frontend.top_hz and not warned:
-                    warned = True
+                if block.rate_hz < 2 * frontend.top_hz and block.rate_hz != heard.rate_hz:
                     text = (
                         f"{name}: a sample rate of {block.rate_hz} Hz holds nothing above "
                         f"{block.rate_hz // 2} Hz, and the model hears up to "
                         f"{frontend.top_hz:.0f} Hz. Record at a higher rate if you can."
                     )
                     progress(Note(text, warning=True))
+                heard.rate_hz = block.rate_hz
+                heard.seconds += len(block.samples) / block.rate_hz
                 yield block
 
         return log_mel(checked(), frontend)
+
+
+def _path_of(source: Source) -> str | None:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 def load(model: str | os.PathLike[str] | None = None) -> Classifier:

@@ -1,0 +1,91 @@
+"""Records as lines of text. Whatever a user named a file or a class, it stays text."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+Record = Mapping[str, object]
+
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
+
+
+def printable(text: object) -> str:
+    """On one line, with control characters and undecodable bytes spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def encode(text: str) -> bytes:
+    """UTF-8; a file name that is not keeps its own bytes, so that it still names the file."""
+    return text.encode(errors="surrogateescape")
+
+
+def delimited(cells: Iterable[object], separator: str = ",") -> str:
+    """One row of CSV, in which no text can be taken for a spreadsheet's formula."""
+    line = io.StringIO()
+    # With both CR and LF in its terminator, the writer quotes a cell that holds either.
+    csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(
+        _FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in map(_flat, cells)
+    )
+    return line.getvalue()[:-2] + "\n"
+
+
+class Lines:
+    """JSON Lines, and the base of the formats that give each record a line."""
+
+    header = ""
+
+    def line(self, record: Record) -> str:
+        return json.dumps(record) + "\n"
+
+
+class Csv(Lines):
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = columns
+        self.header = delimited(columns)
+
+    def line(self, record: Record) -> str:
+        return delimited(record[name] for name in self.columns)
+
+
+class Table(Lines):
+    """Aligned columns. Rows are printed as they come, so `widest` gives the cells to allow for."""
+
+    def __init__(self, columns: Sequence[str], widest: Mapping[str, Iterable[str]]) -> None:
+        self.widths = {
+            name: max(_width(printable(cell)) for cell in (name, *widest.get(name, ())))
+            for name in columns
+        }
+        self.header = self.line({name: name for name in columns})
+
+    def line(self, record: Record) -> str:
+        cells = []
+        for name, width in self.widths.items():
+            value = _flat(record[name])
+            if value is None:
+                value = "(unknown)" if name == "label" and "kind" not in record else ""
+            text = f"{value:.2f}" if isinstance(value, float) else printable(value)
+            padding = " " * (width - _width(text))
+            cells.append(padding + text if name in ("start", "end", "score") else text + padding)
+        return "  ".join(cells).rstrip() + "\n"
+
+
+def lines(form: str, columns: Sequence[str], widest: Mapping[str, Iterable[str]]) -> Lines:
+    """The format named "table", "csv" or "jsonl". JSON holds all of a record, not just `columns`."""
+    if form == "table":
+        times = ["00000.00"]
+        return Table(columns, {"start": times, "end": times, **widest})
+    return Csv(columns) if form == "csv" else Lines()
+
+
+def _flat(value: object) -> object:
+    return ";".join(value) if isinstance(value, tuple) else value
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
