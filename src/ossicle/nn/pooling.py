@@ -99,10 +99,23 @@ class SSRP(FramePool):
         if self.top_k == 1:
             tied = (sums == sums.amax(1, keepdim=True)).to(sums.dtype)
             return tied / tied.sum(1, keepdim=True)
-        padded = F.pad(sums, (0, 0, 0, 0, 0, self.top_k), value=-torch.inf)
-        best = padded.topk(self.top_k, dim=1).indices
-        kept = _uniform(counts.clamp(max=self.top_k), padded[:, : self.top_k]).expand_as(best)
-        return torch.zeros_like(padded).scatter(1, best, kept)[:, : -self.top_k]
+        best = _best_frames(sums, self.top_k)
+        kept = _uniform(counts.clamp(max=self.top_k), sums.new_zeros(1, self.top_k))
+        return torch.zeros_like(sums).scatter_add_(1, best, kept.expand_as(best))
+
+
+def _best_frames(x: Tensor, count: int) -> Tensor:
+    """Where the `count` largest values lie along axis 1; any frame once none is left. Spoils x."""
+    if torch.jit.is_tracing():  # ONNX has no max pooling over a length that varies
+        padded = F.pad(x, (0, 0, 0, 0, 0, count), value=-torch.inf)
+        return padded.topk(count, dim=1).indices.clamp(max=x.shape[1] - 1)
+    # Max pooling runs over all channels at once. topk takes them one by one, and is far slower.
+    found = []
+    for _ in range(count):
+        _, flat = F.max_pool2d(x.permute(0, 3, 1, 2), (x.shape[1], 1), return_indices=True)
+        found.append(flat.permute(0, 2, 3, 1) // x.shape[2])
+        x.scatter_(1, found[-1], -torch.inf)
+    return torch.cat(found, 1)
 
 
 def _first(counts: Tensor, frames: int) -> Tensor:

@@ -27,6 +27,8 @@ class FeaturePyramid(nn.Module):
         keep_bands: bool = False,
     ) -> None:
         super().__init__()
+        if min(grids, default=0) < 1:
+            raise ValueError("needs one grid or more, each of at least 1 tile a side")
         self.grids = tuple(grids)
         self.keep_bands = keep_bands
         self.levels = nn.ModuleList(make_level(grid) for grid in self.grids)
