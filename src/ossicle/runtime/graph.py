@@ -58,7 +58,7 @@ class Graph:
                 start = int(starts[-1]) + hop
                 keep = max(0, start - hop - margin)
                 parts, origin = [held[(keep - origin) * stride :]], keep
-        total_steps = -(-total // stride)
+        total_steps = max(1, total // stride) if self.info.whole_steps else -(-total // stride)
         last = max(0, total_steps - steps)
         if total and last > start - hop:
             starts = np.append(np.arange(start, last, hop), last)

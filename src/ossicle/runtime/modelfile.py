@@ -39,6 +39,7 @@ class ModelInfo(Section, frozen=True, kw_only=True):
     calibration: Calibration = Calibration()
     stride_frames: Annotated[int, Meta(ge=1, le=1024)]  # from one step of the graph to the next
     reach_frames: Annotated[int, Meta(ge=0, le=8192)]  # a step's receptive field, to either side
+    whole_steps: bool = False  # frames at the end that do not fill a step make none
     window_steps: Steps  # what `detect` pools over
     span_steps: Steps  # what `predict` pools over
     parameters: int

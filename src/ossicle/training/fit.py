@@ -49,6 +49,7 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
         ),
         logits=logits,
         float_logits=logits if graph == exact else score(exact),
+        suspects=loop.suspects,
         curve=loop.curve,
         step_seconds=step_seconds,
     )
@@ -105,6 +106,7 @@ def _export(
         frontend=frontend,
         stride_frames=stride,
         reach_frames=reach,
+        whole_steps=stride > 1 and any(layer.pool for layer in settings.network.layers),
         window_steps=steps(recipe.window_s or recipe.span_s),
         span_steps=steps(recipe.span_s),
         parameters=count_parameters(network),
