@@ -41,10 +41,13 @@ def show_evaluation(result: "Evaluation", form: Summary) -> None:
             f"{result.labelled:,} of {result.clips:,} clips got a label, and "
             f'{percent(result.labelled_accuracy)} of those were right; the rest were "unknown".'
         )
-    if result.background_clips:
+    if result.false_alarms_per_hour is not None:
         print(
-            f"False alarms: {result.false_alarms:,} of {result.background_clips:,} background clips"
+            f"False alarms: {result.false_alarms:,}, or {result.false_alarms_per_hour:,.1f} an "
+            "hour, in unmarked time. Calls that nobody marked count among them."
         )
+    elif result.background_clips:
+        print(f"False alarms: {result.false_alarms:,} in {result.background_clips:,} other clips.")
     precision = result.mean_average_precision
     extra = "" if precision is None else f", mAP {precision:.3f}"
     low, high = result.interval

@@ -19,6 +19,8 @@ class Clip(msgspec.Struct, frozen=True, kw_only=True):
     start_s: float | None = None
     end_s: float | None = None
     tags: tuple[tuple[str, str], ...] = ()  # such as ("device", "a"), to break results down by
+    room_s: tuple[float, float] | None = None  # how far a mark's context may reach
+    presumed: bool = False  # background only because nobody marked it
 
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):

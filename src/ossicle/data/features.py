@@ -5,6 +5,7 @@ An entry holds float32 frames, then its `Facts` as JSON, then that JSON's length
 
 import contextlib
 import hashlib
+import mmap
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -56,8 +57,11 @@ class Stretch(msgspec.Struct, frozen=True):
         return Stretch(self.file, self.bands, self.first + start, frames)
 
     def read(self) -> Frames:
-        offset, shape = self.first * self.bands * 4, (self.frames, self.bands)
-        return np.asarray(np.memmap(self.file, np.float32, "r", offset, shape))
+        # `np.memmap` is slow enough to open that a batch of crops would feel it.
+        with open(self.file, "rb", buffering=0) as file:  # noqa: PTH123
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        count, offset = self.frames * self.bands, self.first * self.bands * 4
+        return np.frombuffer(mapped, np.float32, count, offset).reshape(-1, self.bands)
 
     def blocks(self) -> Iterator[Frames]:
         return (self.part(start, start + 4096).read() for start in range(0, self.frames, 4096))

@@ -42,6 +42,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     labelled_accuracy: float | None = None
     background_clips: int = 0  # not among `clips`
     false_alarms: int = 0  # background clips that got a label
+    false_alarms_per_hour: float | None = None  # in the unmarked time of annotated recordings
     calibration_error: float | None = None
     mean_average_precision: float | None = None  # if multi-label
     per_class: dict[str, ClassScore] = {}
@@ -101,6 +102,9 @@ def summarise(outcomes: Sequence[Outcome], info: ModelInfo, *, method: str) -> E
         tagged = np.array([tag in outcome.tags for outcome in own])
         by_tag.setdefault(tag[0], {})[tag[1]] = metrics.accuracy(right[tagged], groups[tagged])
     estimate = metrics.accuracy(right, groups)
+    quiet = [outcome for outcome in outcomes if not outcome.truth]
+    timed = [outcome for outcome in quiet if outcome.end_s]
+    hours = sum((outcome.end_s or 0) - (outcome.start_s or 0) for outcome in timed) / 3600
     return Evaluation(
         accuracy=estimate.value,
         interval=(estimate.low, estimate.high),
@@ -111,8 +115,9 @@ def summarise(outcomes: Sequence[Outcome], info: ModelInfo, *, method: str) -> E
         multi_label=info.multi_label,
         labelled=int(named.sum()),
         labelled_accuracy=float(right[named].mean()) if named.any() else None,
-        background_clips=len(outcomes) - len(own),
-        false_alarms=sum(bool(each.labels) for each in outcomes if not each.truth),
+        background_clips=len(quiet),
+        false_alarms=sum(bool(each.labels) for each in quiet),
+        false_alarms_per_hour=sum(bool(each.labels) for each in timed) / hours if hours else None,
         calibration_error=metrics.calibration_error([max(each.scores) for each in own], right),
         mean_average_precision=precision,
         per_class=dict(zip(classes, per_class, strict=True)),

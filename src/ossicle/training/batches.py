@@ -28,20 +28,25 @@ class Batches:
         self.augment = job.settings.augment
         self.outputs = len(job.classes) + job.background
         self.cropper = Cropper(stretch=self.augment.stretch)
-        self.site = [example for example in job.examples if not example.targets]
-        seconds = np.array([example.stretch.frames for example in self.site], dtype=float)
-        self.site_shares = seconds / seconds.sum() if self.site else None
+        self.leave_out(set())
         members: dict[int, list[Example]] = {}
         for example in job.examples:
             for target in example.targets:
                 members.setdefault(target, []).append(example)
         self.members = list(members.values())
 
+    def leave_out(self, suspects: set[int]) -> None:
+        """From now on, draw background from all of the job's but the examples at these places."""
+        numbered = enumerate(self.job.examples)
+        self.site = [each for index, each in numbered if not each.targets and index not in suspects]
+        frames = np.array([example.stretch.frames for example in self.site], dtype=float)
+        self.site_shares = frames / frames.sum() if self.site else None
+
     def __getitem__(self, step: int) -> tuple[Batch, Lengths, Batch]:
         rng = np.random.default_rng([self.job.seed, 0, step])
         frames, size = self._shape(step)
         share = self.recipe.background * (1.5 if self.site and self.job.generated else 1)
-        extra = round(size * min(share, 0.9)) if self.job.background else 0
+        extra = round(size * min(share, 0.9)) if self.site or self.job.generated else 0
         if self.recipe.epochs:
             examples = self._in_turn(step)
         else:

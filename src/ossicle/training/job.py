@@ -18,6 +18,7 @@ class Example(msgspec.Struct, frozen=True):
     stretch: Stretch
     targets: tuple[int, ...]
     focus: tuple[int, int] | None = None  # the marked frames, where the rest is only their context
+    presumed: bool = False  # background only because nobody marked it
 
 
 class Generated(msgspec.Struct, frozen=True):
@@ -61,12 +62,21 @@ class Curve(msgspec.Struct, frozen=True):
     accuracy: list[tuple[int, float]]  # on held-out clips
 
 
+class Suspect(msgspec.Struct, frozen=True):
+    """Unmarked time that resembles a class, and so was not learnt as background."""
+
+    example: int  # its place in the job's examples
+    target: int
+    score: float
+
+
 class Fitted(msgspec.Struct, frozen=True, kw_only=True):
     graph: bytes  # ONNX, not yet calibrated
     info: ModelInfo
     weights: bytes  # safetensors
     logits: list[list[float]]  # the graph's, for each held-out clip
     float_logits: list[list[float]]  # the same before the weights were rounded
+    suspects: list[Suspect]
     curve: Curve
     step_seconds: float
 

@@ -18,10 +18,12 @@ from ossicle.files import write
 from ossicle.nn.network import Encoder, SoundNetwork
 from ossicle.runtime.graph import at_least
 from ossicle.training.batches import Batches
-from ossicle.training.job import Curve, Job
+from ossicle.training.job import Curve, Job, Suspect
 from ossicle.training.optimisers import make_optimisers
+from ossicle.training.sift import find_suspects
 
 _CHECKPOINT_S = 30
+_SIFT_AFTER = (0.15, 0.4)  # early, before the network learns unmarked calls by heart
 _LOSS_POINTS = 40
 _CURVE_CLIPS = 200
 
@@ -53,15 +55,19 @@ class Loop:
         self.batches = Batches(job)
         self.optimisers = make_optimisers(network, self.recipe)
         self.curve = Curve(job.name, [], [])
+        self.suspects: list[Suspect] = []
 
     def run(self, checkpoint: Path, on_step: Callable[[int], object]) -> None:
         """Go on from `checkpoint` if it exists, and renew it now and then."""
         first = self._restore(checkpoint) if checkpoint.exists() else 0
         losses, saved = [], time.monotonic()
+        sift_after = {round(share * self.steps) for share in _SIFT_AFTER}
         for step in range(first, self.steps):
             losses.append(self.step(step))
             done = step + 1
             on_step(done)
+            if done in sift_after:
+                self._leave_out(find_suspects(self.network, self.job))
             if self.job.held_out and self._is_due(done, self.recipe.curve_points):
                 self.curve.accuracy.append((done, self._held_out_accuracy()))
             if self._is_due(done, _LOSS_POINTS):
@@ -74,9 +80,10 @@ class Loop:
 
     def step(self, step: int) -> float:
         """Learn from one batch, and return its loss."""
-        torch.manual_seed(
-            int(np.random.SeedSequence([self.job.seed, 2, step]).generate_state(1)[0])
+        seed = (
+            torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed
         )
+        seed(int(np.random.SeedSequence([self.job.seed, 2, step]).generate_state(1)[0]))
         x, lengths, y = (torch.from_numpy(array).to(self.device) for array in self.batches[step])
         self.network.train()
         loss = self._loss(self._forward(x, lengths), y)
@@ -89,6 +96,10 @@ class Loop:
             optimiser.step()
             optimiser.zero_grad()
         return value
+
+    def _leave_out(self, suspects: list[Suspect]) -> None:
+        self.suspects = suspects
+        self.batches.leave_out({suspect.example for suspect in suspects})
 
     def _forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         body = self.network.body
@@ -139,7 +150,7 @@ class Loop:
         for index, optimiser in enumerate(self.optimisers):
             for number, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{index}/{number}/{key}": value for key, value in state.items()}
-        notes = {"done": str(done), "curve": msgspec.json.encode(self.curve).decode()}
+        notes = {"state": msgspec.json.encode((done, self.curve, self.suspects)).decode()}
         write(path, safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}, notes))
 
     def _restore(self, path: Path) -> int:
@@ -159,8 +170,10 @@ class Loop:
                         value = torch.empty_like(weights[int(number)]).copy_(value)
                     whole["state"].setdefault(int(number), {})[key] = value
             optimiser.load_state_dict(whole)
-        self.curve = msgspec.json.decode(notes["curve"], type=Curve)
-        return int(notes["done"])
+        state = msgspec.json.decode(notes["state"], type=tuple[int, Curve, list[Suspect]])
+        done, self.curve, suspects = state
+        self._leave_out(suspects)
+        return done
 
 
 def _diverged() -> TrainingError:

@@ -15,6 +15,7 @@ from ossicle.presets import read_tables
 from ossicle.workflows.corpus import Corpus
 
 _SHORTEST_SPAN_S, _LONGEST_SPAN_S = 0.5, 60.0
+_CONTEXT_S = 0.5
 _PROBE_CLIPS = 200
 _FEW_GROUPS = 4
 
@@ -30,6 +31,8 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
     if recipe.starter and not _fits_starter(frontend, settings.network):
         recipe = replace(recipe, starter=False, rate=recipe.rate * recipe.scratch_boost)
     usual_s = np.quantile([corpus.seconds(clip) for clip in clips if clip.labels], 0.95)
+    if corpus.dataset.annotated:  # marks are drawn tightly, and a call is known by its edges too
+        usual_s += _CONTEXT_S
     span_s = recipe.span_s or round(float(usual_s.clip(_SHORTEST_SPAN_S, _LONGEST_SPAN_S)), 2)
     recipe = replace(recipe, span_s=span_s, window_s=min(recipe.window_s, span_s))
     return replace(settings, frontend=frontend, recipe=recipe, augment=augment)

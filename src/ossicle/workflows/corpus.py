@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ossicle.audio.arrays import is_array
 from ossicle.config import Frontend
+from ossicle.data import marks
 from ossicle.data.dataset import Clip, Dataset
 from ossicle.data.features import Facts, Recording, Stretch, extract_all
 from ossicle.data.groups import group_clips
@@ -22,7 +23,12 @@ class Corpus:
     ) -> None:
         self.dataset = dataset
         self._extract = functools.partial(extract_all, jobs=jobs, progress=progress)
-        paths = [clip.path for clip in dataset.clips]
+        listed = [
+            *dataset.clips,
+            *(Clip(path=path, labels=()) for path in dataset.unmarked),
+            *(Clip(path=path, labels=(), split="test") for path in dataset.unmarked_test),
+        ]
+        paths = [clip.path for clip in listed]
         problems = {p: _wrong_kind(p, frontend) for p in paths if is_array(p) != frontend.arrays}
         results = self._extract([path for path in paths if path not in problems], frontend)
         problems |= {p: str(error) for p, error in results.items() if isinstance(error, AudioError)}
@@ -40,7 +46,7 @@ class Corpus:
         self.facts: dict[Path, Facts] = {path: good[path].facts for path in good}
         failures = list(problems.values())
         clips = []
-        for clip in dataset.clips:
+        for clip in listed:
             if clip.path in problems:
                 continue
             if (clip.start_s or 0) < self.facts[clip.path].seconds:
@@ -56,6 +62,14 @@ class Corpus:
         if not clips:
             raise DataError(f"{dataset.root}: none of its clips can be read. Check the files.")
         self.clips, self.grouping = group_clips(clips, [self.digest(clip) for clip in clips])
+        self.marks = self.clips  # as they were given
+        if dataset.annotated:
+            seconds = {path: facts.seconds for path, facts in self.facts.items()}
+            expanded = marks.expand(self.marks, dataset.unlabelled, seconds)
+            stretches = marks.split_recordings(expanded)
+            self.clips = tuple(stretches or expanded)
+            if stretches:
+                self.grouping += "; being so few, each is cut into long stretches, kept apart"
 
     def digest(self, clip: Clip) -> str:
         """Identifies the decoded audio of the clip's file."""
@@ -65,8 +79,10 @@ class Corpus:
         whole = self.facts[clip.path].seconds
         return (whole if clip.end_s is None else min(clip.end_s, whole)) - (clip.start_s or 0)
 
-    def stretches(self, clips: Sequence[Clip], frontend: Frontend) -> list[Stretch]:
-        """The clips' features under any front end."""
+    def stretches(
+        self, clips: Sequence[Clip], frontend: Frontend, *, at_least_s: float = 0
+    ) -> list[Stretch]:
+        """The clips' features under any front end; a short mark with some of its context."""
         known = next(iter(self._features.values()))
         if not frontend.arrays:
             known = self._features.setdefault(frontend, {})
@@ -75,7 +91,10 @@ class Corpus:
             if isinstance(result, AudioError):
                 raise result
             known[path] = result
-        return [_part(known[clip.path].stretch, clip, frontend.step_s) for clip in clips]
+        return [
+            _part(known[clip.path].stretch, marks.widened(clip, at_least_s), frontend.step_s)
+            for clip in clips
+        ]
 
 
 def _part(whole: Stretch, clip: Clip, step_s: float) -> Stretch:

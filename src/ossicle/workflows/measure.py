@@ -30,10 +30,13 @@ def measure(
         if not plan.settings.recipe.calibrate:
             return info
         others = [other for other in others if fitted[other].info.background == info.background]
+        doubtful = {plan.parts[i].training[s.example] for i in others for s in fitted[i].suspects}
         clips = [clip for other in others for clip in plan.parts[other].held_out]
         truth = np.array([[name in clip.labels for name in plan.classes] for clip in clips], bool)
         logits = _array([row for other in others for row in fitted[other].logits], info)
-        return calibrate(logits, truth.reshape(-1, len(plan.classes)), info)
+        # Calls that nobody marked would pass for false alarms, and drive the thresholds up.
+        sure = np.array([clip not in doubtful for clip in clips], bool)
+        return calibrate(logits[sure], truth.reshape(-1, len(plan.classes))[sure], info)
 
     outcomes: list[Outcome] = []
     exact: list[Outcome] = []

@@ -13,6 +13,7 @@ from ossicle.audio.find import find_audio
 from ossicle.config import Settings
 from ossicle.data.assemble import counted, some
 from ossicle.data.dataset import Clip, Dataset
+from ossicle.data.marks import apart
 from ossicle.data.splits import leaks, make_folds
 from ossicle.errors import DataError
 from ossicle.progress import Note, Progress
@@ -92,8 +93,8 @@ class Plan:
                 settings=settings,
                 classes=self.classes,
                 multi_label=self.multi_label,
-                examples=self._examples(part.training, settings),
-                held_out=self._examples(part.held_out, settings),
+                examples=self._examples(part.training, settings, context=2),
+                held_out=self._examples(part.held_out, settings, context=1),
                 generated=generated,
                 seed=seed,
             )
@@ -116,13 +117,21 @@ class Plan:
         pairs = {(label, clip.group) for clip in self.corpus.clips for label in clip.labels}
         return dict(sorted(Counter(label for label, _ in pairs).items()))
 
-    def _examples(self, clips: Sequence[Clip], settings: Settings) -> tuple[Example, ...]:
+    def _examples(
+        self, clips: Sequence[Clip], settings: Settings, *, context: int
+    ) -> tuple[Example, ...]:
+        """A mark comes in the middle of `context` spans, so that crops of it can vary."""
         place = {name: index for index, name in enumerate(self.classes)}
-        stretches = self.corpus.stretches(clips, settings.frontend)
-        return tuple(
-            Example(stretch, tuple(place[label] for label in clip.labels))
-            for clip, stretch in zip(clips, stretches, strict=True)
-        )
+        frontend, seconds = settings.frontend, context * settings.recipe.span_s
+        cores = self.corpus.stretches(clips, frontend)
+        wholes = self.corpus.stretches(clips, frontend, at_least_s=seconds)
+        examples = []
+        for clip, core, whole in zip(clips, cores, wholes, strict=True):
+            start = core.first - whole.first
+            focus = None if clip.room_s is None else (start, start + core.frames)
+            targets = tuple(place[label] for label in clip.labels)
+            examples.append(Example(whole, targets, focus, clip.presumed))
+        return tuple(examples)
 
     def _separate(self, clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
         leaking = set(leaks(clips))
@@ -141,7 +150,8 @@ class Plan:
         for name, indices in zip(folds.names, folds.tests, strict=True):
             tested = set(indices)
             training = [clip for index, clip in enumerate(clips) if index not in tested]
-            parts.append(Part(name, training + always, [clips[index] for index in indices]))
+            held_out = [clips[index] for index in indices]
+            parts.append(Part(name, apart(training, held_out) + always, held_out))
         if not any(clip.labels for part in parts for clip in part.held_out):
             if reported:
                 self.measured, self.method = False, "each class has only one recording"

@@ -18,7 +18,7 @@ from ossicle.data.layouts import read_dataset
 from ossicle.errors import SettingsError, TrainingError, require_extra
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
-from ossicle.runtime import runfolder
+from ossicle.runtime import formats, runfolder
 from ossicle.runtime.modelfile import FORMAT_VERSION, MODEL_NAME
 from ossicle.runtime.runfolder import Record, RunFolder
 from ossicle.training.job import Fitted, warm_up
@@ -123,6 +123,9 @@ def _run(
         )
         if output:
             _save(folder, run, plan, fitted[-1] if keep_model else None, fingerprint)
+            if keep_model and (count := len(fitted[-1].suspects)):
+                text = f"Unmarked time resembles a class in {count:,} places, and was left out"
+                progress(Note(f"{text}. Listen to them: {output / runfolder.REVIEW}"))
     trim(cache_folder())
     return run
 
@@ -151,6 +154,16 @@ def _hearing(settings: Settings) -> str:
     return f"Hears: {frontend.low_hz:,.0f} to {frontend.top_hz:,.0f} Hz, {span}"
 
 
+def _review_table(plan: Plan, final: Fitted) -> bytes:
+    """In the form that `detect` writes, so that a corrected copy can be trained on."""
+    rows: list[tuple[object, ...]] = [("path", "start", "end", "label", "score")]
+    for suspect in sorted(final.suspects, key=lambda suspect: suspect.example):
+        clip, label = plan.learn[suspect.example], plan.classes[suspect.target]
+        path = str(clip.path.absolute())
+        rows.append((path, clip.start_s, clip.end_s, label, round(suspect.score, 3)))
+    return formats.encode("".join(map(formats.delimited, rows)))
+
+
 def _save(folder: RunFolder, run: Run, plan: Plan, final: Fitted | None, fingerprint: str) -> None:
     import onnx
 
@@ -160,6 +173,8 @@ def _save(folder: RunFolder, run: Run, plan: Plan, final: Fitted | None, fingerp
     if final:
         files[MODEL_NAME] = stamp(onnx.load_from_string(final.graph), run.model)
         files[runfolder.WEIGHTS] = final.weights
+        if final.suspects:
+            files[runfolder.REVIEW] = _review_table(plan, final)
     record = Record(
         ossicle_format=FORMAT_VERSION,
         fingerprint=fingerprint,
