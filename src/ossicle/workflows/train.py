@@ -85,7 +85,7 @@ def _run(
         folder = RunFolder(
             place, data=data if output else place / "-", resume=resume, overwrite=overwrite
         )
-        executor, threads = _workers(stack, chosen, jobs, scheduler)
+        executor, threads = start_workers(stack, chosen, jobs, scheduler)
         plan = Plan(
             dataset,
             chosen,
@@ -130,7 +130,7 @@ def _run(
     return run
 
 
-def _workers(
+def start_workers(
     stack: contextlib.ExitStack, settings: Settings, jobs: int | None, scheduler: str | None
 ) -> tuple[Executor, int]:
     """An executor, and the threads for each job. A small network gains little from a second."""
