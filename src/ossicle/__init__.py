@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from ossicle.runtime.classifier import Prediction as Prediction
     from ossicle.runtime.classifier import load as load
     from ossicle.scoring.results import Evaluation as Evaluation
+    from ossicle.studies.results import Study as Study
     from ossicle.training.run import Run as Run
     from ossicle.workflows.demo import demo as demo
     from ossicle.workflows.describe import info as info
     from ossicle.workflows.evaluate import evaluate as evaluate
+    from ossicle.workflows.study import study as study
     from ossicle.workflows.train import crossval as crossval
     from ossicle.workflows.train import train as train
 
@@ -23,11 +25,13 @@ _HOMES = {
     "Evaluation": "scoring.results",
     "Prediction": "runtime.classifier",
     "Run": "training.run",
+    "Study": "studies.results",
     "crossval": "workflows.train",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "info": "workflows.describe",
     "load": "runtime.classifier",
+    "study": "workflows.study",
     "train": "workflows.train",
 }
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ossicle.cli import demo, learn, measure, use
+from ossicle.cli import demo, learn, measure, study, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,5 +39,6 @@ for command in (
     measure.evaluate,
     use.predict,
     measure.info,
+    study.study,
 ):
     app.command()(command)
