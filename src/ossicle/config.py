@@ -136,6 +136,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     parallel_folds: bool = False  # a process for each fold; otherwise all cores on one at a time
     curve_points: Annotated[int, Meta(ge=0, le=1000)] = 0  # held-out accuracies on the way
     teacher: str = ""  # a hub name or a folder
+    imitation: Amount = 0.0  # the weight of the teacher's embedding in the loss
     weight_bits: Literal[8, 32] = 32
     precision: Literal["auto", "float32"] = "auto"  # "auto" is bfloat16 where it is faster
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

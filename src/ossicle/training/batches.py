@@ -20,20 +20,19 @@ _GENERATED_DB = (-45, 0)  # against `background.RMS`, before the random gain
 
 
 class Batches:
-    """`batches[step]` is log-mels (batch, frames, bands), their lengths, and soft targets."""
+    """`batches[step]` is log-mels (batch, frames, bands), their lengths, and soft targets.
 
-    def __init__(self, job: Job) -> None:
+    Where a teacher's `copies` are drawn, its embedding follows the targets in each row.
+    """
+
+    def __init__(self, job: Job, copies: Sequence[Example] = ()) -> None:
         self.job = job
         self.frontend, self.recipe = job.settings.frontend, job.settings.recipe
         self.augment = job.settings.augment
         self.outputs = len(job.classes) + job.background
         self.cropper = Cropper(stretch=self.augment.stretch)
         self.leave_out(set())
-        members: dict[int, list[Example]] = {}
-        for example in job.examples:
-            for target in example.targets:
-                members.setdefault(target, []).append(example)
-        self.members = list(members.values())
+        self.members, self.copies = _by_class(job.examples), _by_class(copies)
 
     def leave_out(self, suspects: set[int]) -> None:
         """From now on, draw background from all of the job's but the examples at these places."""
@@ -51,12 +50,16 @@ class Batches:
             examples = self._in_turn(step)
         else:
             extra = max(extra, bool(self.site))
-            examples = self._balanced(rng, max(size - extra, 1))
+            members = self.copies if self.copies and step % _SPAN_EVERY else self.members
+            examples = _balanced(rng, members, max(size - extra, 1))
         x, lengths = self._crops(rng, examples, frames)
-        y = np.zeros((len(x) + extra, self.outputs), np.float32)
+        y = np.zeros((len(x) + extra, len(examples[0].taught) or self.outputs), np.float32)
         for row, example in enumerate(examples):
-            y[row, list(example.targets) or -1] = 1
-        y[len(x) :, -1] = 1
+            if example.taught:
+                y[row] = example.taught
+            else:
+                y[row, list(example.targets) or -1] = 1
+        y[len(x) :, self.outputs - 1] = 1
         if self.augment.mixup and not self.augment.mix_power:
             x, y[: len(x)] = augment.mixup(rng, x, y[: len(x)], alpha=self.augment.mixup)
         if self.augment.mix_power:
@@ -86,10 +89,6 @@ class Batches:
         epoch, turn = divmod(step, batches)
         order = np.random.default_rng([self.job.seed, 1, epoch]).permutation(len(examples))
         return [examples[index] for index in np.array_split(order, batches)[turn]]
-
-    def _balanced(self, rng: Random, count: int) -> list[Example]:
-        classes = [self.members[i] for i in np.resize(rng.permutation(len(self.members)), count)]
-        return [members[rng.integers(len(members))] for members in classes]
 
     def _from_site(self, rng: Random, count: int) -> list[Example]:
         return [self.site[index] for index in rng.choice(len(self.site), count, p=self.site_shares)]
@@ -150,3 +149,16 @@ class Batches:
         x[own:] *= augment.decibels(rng.uniform(*_GENERATED_DB, (count - own, 1, 1)))
         x[own:][rng.random(count - own) < 0.08 * sounds] = 0
         return x
+
+
+def _by_class(examples: Sequence[Example]) -> list[list[Example]]:
+    members: dict[int, list[Example]] = {}
+    for example in examples:
+        for target in example.targets:
+            members.setdefault(target, []).append(example)
+    return list(members.values())
+
+
+def _balanced(rng: Random, members: list[list[Example]], count: int) -> list[Example]:
+    classes = [members[index] for index in np.resize(rng.permutation(len(members)), count)]
+    return [examples[rng.integers(len(examples))] for examples in classes]

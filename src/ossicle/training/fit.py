@@ -29,7 +29,12 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(job.seed)
     network = initial_network(job)
-    loop, started = Loop(network, job), time.perf_counter()
+    copies = []
+    if job.settings.recipe.teacher:
+        from ossicle.training.lessons import taught_examples
+
+        copies = taught_examples(job)
+    loop, started = Loop(network, job, copies), time.perf_counter()
     with steps_file(job.name, scratch).open("ab") as counter:
         loop.run(scratch / f"{job.name}.safetensors", counter.truncate)
     step_seconds = time.perf_counter() - started

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,6 +13,13 @@ from ossicle.runtime.modelfile import ModelInfo
 STARTER = Path(__file__).parents[1] / "assets" / "starter.safetensors"
 
 
+class Lesson(msgspec.Struct, frozen=True):
+    """Altered copies of one clip, end to end, and a row of the teacher's embedding for each."""
+
+    copies: Stretch
+    embeddings: Stretch
+
+
 class Example(msgspec.Struct, frozen=True):
     """A clip's features and its classes; it is background if it has none."""
 
@@ -19,6 +27,8 @@ class Example(msgspec.Struct, frozen=True):
     targets: tuple[int, ...]
     focus: tuple[int, int] | None = None  # the marked frames, where the rest is only their context
     presumed: bool = False  # background only because nobody marked it
+    lesson: Lesson | None = None
+    taught: tuple[float, ...] = ()  # for an altered copy: soft targets, then an embedding
 
 
 class Generated(msgspec.Struct, frozen=True):
@@ -86,6 +96,13 @@ def run(job: Job, threads: int, scratch: Path) -> Fitted:
     from ossicle.training.fit import fit
 
     return fit(job, threads, scratch)
+
+
+def prepare_lessons(*arguments: Any, **options: Any) -> list[Lesson]:
+    """`lessons.make_lessons`, for a caller that does not import torch itself."""
+    from ossicle.training.lessons import make_lessons
+
+    return make_lessons(*arguments, **options)
 
 
 def warm_up() -> None:

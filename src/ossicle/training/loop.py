@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ossicle.config import Recipe
@@ -18,7 +18,7 @@ from ossicle.files import write
 from ossicle.nn.network import Encoder, SoundNetwork
 from ossicle.runtime.graph import at_least
 from ossicle.training.batches import Batches
-from ossicle.training.job import Curve, Job, Suspect
+from ossicle.training.job import Curve, Example, Job, Suspect
 from ossicle.training.optimisers import make_optimisers
 from ossicle.training.sift import find_suspects
 
@@ -47,13 +47,22 @@ def has_bfloat16(device: torch.device) -> bool:
 class Loop:
     """Trains `network` in place. Each step depends only on the last, the seed and its number."""
 
-    def __init__(self, network: SoundNetwork, job: Job) -> None:
+    def __init__(self, network: SoundNetwork, job: Job, copies: Sequence[Example] = ()) -> None:
         self.job, self.recipe, self.steps = job, job.settings.recipe, job.steps
         self.device = choose_device(self.recipe)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.half = self.recipe.precision == "auto" and has_bfloat16(self.device)
-        self.batches = Batches(job)
-        self.optimisers = make_optimisers(network, self.recipe)
+        self.batches = Batches(job, copies)
+        self.trained = nn.ModuleDict({"network": network})
+        if copies:  # reads the teacher's embedding off the descriptor, and is then thrown away
+            size = (
+                network.eval()
+                .describe(torch.zeros(1, 64, len(network.mean), device=self.device))
+                .shape[1]
+            )
+            embedding = nn.Linear(size, len(copies[0].taught) - network.outputs)
+            self.trained["reader"] = nn.Sequential(nn.BatchNorm1d(size), embedding).to(self.device)
+        self.optimisers = make_optimisers(self.trained, self.recipe)
         self.curve = Curve(job.name, [], [])
         self.suspects: list[Suspect] = []
 
@@ -86,7 +95,7 @@ class Loop:
         seed(int(np.random.SeedSequence([self.job.seed, 2, step]).generate_state(1)[0]))
         x, lengths, y = (torch.from_numpy(array).to(self.device) for array in self.batches[step])
         self.network.train()
-        loss = self._loss(self._forward(x, lengths), y)
+        loss = self._loss(self._describe(x, lengths), y)
         if not math.isfinite(value := loss.item()):
             raise _diverged()
         loss.backward()
@@ -101,22 +110,27 @@ class Loop:
         self.suspects = suspects
         self.batches.leave_out({suspect.example for suspect in suspects})
 
-    def _forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def _describe(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         body = self.network.body
         if lengths is None or not isinstance(body, Encoder) or (lengths == x.shape[1]).all():
             lengths = None
         else:
             lengths = lengths.clamp(min=body.trunk.stride)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
-            described = self.network.describe(x, lengths)
-        logits: Tensor = self.network.head(described.float())
-        return logits
+            return self.network.describe(x, lengths).float()
 
-    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+    def _loss(self, described: Tensor, y: Tensor) -> Tensor:
+        logits = self.network.head(described)
+        targets, embeddings = y.tensor_split([self.network.outputs], dim=1)
         if self.job.multi_label:
             # Mixed sounds are both there, unless one is faint.
-            return F.binary_cross_entropy_with_logits(logits, (2 * targets).clamp(max=1))
-        return F.cross_entropy(logits, targets, label_smoothing=self.recipe.label_smoothing)
+            loss = F.binary_cross_entropy_with_logits(logits, (2 * targets).clamp(max=1))
+        else:
+            loss = F.cross_entropy(logits, targets, label_smoothing=self.recipe.label_smoothing)
+        if (taught := embeddings.any(1)).any():
+            read = self.trained["reader"](described)
+            loss = loss + self.recipe.imitation * F.mse_loss(read[taught], embeddings[taught])
+        return loss
 
     def _rate(self, step: int) -> float:
         if not self.recipe.decay:
@@ -146,7 +160,7 @@ class Loop:
         return sum(right) / max(len(right), 1)
 
     def _save(self, path: Path, done: int) -> None:
-        tensors = {f"network/{key}": value for key, value in self.network.state_dict().items()}
+        tensors = {f"weights/{key}": value for key, value in self.trained.state_dict().items()}
         for index, optimiser in enumerate(self.optimisers):
             for number, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{index}/{number}/{key}": value for key, value in state.items()}
@@ -157,8 +171,8 @@ class Loop:
         with safetensors.safe_open(path, "pt") as file:
             notes = file.metadata()
         tensors = safetensors.torch.load(path.read_bytes())
-        self.network.load_state_dict(
-            {k: tensors[f"network/{k}"] for k in self.network.state_dict()}
+        self.trained.load_state_dict(
+            {k: tensors[f"weights/{k}"] for k in self.trained.state_dict()}
         )
         for index, optimiser in enumerate(self.optimisers):
             whole, weights = optimiser.state_dict(), optimiser.param_groups[0]["params"]

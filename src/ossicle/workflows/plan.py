@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -18,7 +18,7 @@ from ossicle.data.splits import leaks, make_folds
 from ossicle.errors import DataError
 from ossicle.progress import Note, Progress
 from ossicle.training.background import generate
-from ossicle.training.job import STARTER, Example, Job
+from ossicle.training.job import STARTER, Example, Job, Lesson
 from ossicle.workflows.adapt import RangeChooser, adapt
 from ossicle.workflows.corpus import Corpus
 
@@ -75,25 +75,29 @@ class Plan:
             self.parts = self._folds(site_paths, reported=not test)
         if keep_model or test:
             self.parts.append(Part(FINAL, self.learn, test))
+        self.frontends = [self.settings.frontend] * len(self.parts)
+        if self.settings.recipe.follow_data:
+            chooser = RangeChooser(self.settings.frontend, self.corpus, self.learn)
+            self.frontends = [chooser.choose(part.training) for part in self.parts]
 
-    def jobs(self, seed: int) -> list[Job]:
-        """A job for each part."""
-        recipe, frontend = self.settings.recipe, self.settings.frontend
-        chooser = RangeChooser(frontend, self.corpus, self.learn) if recipe.follow_data else None
+    def jobs(self, seed: int, lessons: Mapping[Clip, Lesson] | None = None) -> list[Job]:
+        """A job for each part. `lessons` were made for the last part's front end."""
         generated = None
-        if recipe.background and self.settings.augment.mix_power:
-            generated = generate(frontend, jobs=self._jobs)
-        jobs = []
-        for part in self.parts:
-            settings = self.settings
-            if chooser:
-                settings = replace(settings, frontend=chooser.choose(part.training))
+        if self.settings.recipe.background and self.settings.augment.mix_power:
+            generated = generate(self.settings.frontend, jobs=self._jobs)
+        jobs: list[Job] = []
+        for part, frontend in zip(self.parts, self.frontends, strict=True):
+            settings = replace(self.settings, frontend=frontend)
+            examples = self._examples(part.training, settings, context=2)
+            if lessons and frontend == self.frontends[-1]:
+                pairs = zip(examples, part.training, strict=True)
+                examples = tuple(replace(each, lesson=lessons.get(clip)) for each, clip in pairs)
             job = Job(
                 name=FINAL if part.name == FINAL else f"fold-{len(jobs) + 1}",
                 settings=settings,
                 classes=self.classes,
                 multi_label=self.multi_label,
-                examples=self._examples(part.training, settings, context=2),
+                examples=examples,
                 held_out=self._examples(part.held_out, settings, context=1),
                 generated=generated,
                 seed=seed,

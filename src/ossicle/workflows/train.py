@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from ossicle import parallel
 from ossicle.config import Settings
 from ossicle.data.cache import cache_folder, trim
 from ossicle.data.layouts import read_dataset
-from ossicle.errors import SettingsError, TrainingError, require_extra
+from ossicle.errors import ModelError, SettingsError, TrainingError, require_extra
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
 from ossicle.runtime import formats, runfolder
@@ -26,6 +27,7 @@ from ossicle.training.run import Run
 from ossicle.workflows.dispatch import run_jobs
 from ossicle.workflows.measure import measure
 from ossicle.workflows.plan import Plan
+from ossicle.workflows.teach import teach
 
 PathLike = str | os.PathLike[str]
 
@@ -79,6 +81,8 @@ def _run(
     )
     if not 0 <= seed < 2**32:
         raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if chosen.recipe.teacher:
+        require_extra("teacher", "A teacher")
     dataset = read_dataset(data)
     with contextlib.ExitStack() as stack:
         place = output or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder())))
@@ -95,15 +99,20 @@ def _run(
             progress=progress,
         )
         fingerprint = plan.fingerprint(seed)
-        work = plan.jobs(seed)
-        progress(Note(_hearing(work[-1].settings)))
+        settled = replace(plan.settings, frontend=plan.frontends[-1])
+        progress(Note(_hearing(settled)))
         if not folder.begin(fingerprint):
             return msgspec.json.decode((place / runfolder.METRICS).read_bytes(), type=Run)
         try:
+            work = plan.jobs(seed, teach(plan, executor, threads=threads, progress=progress))
             fitted, step_seconds = run_jobs(
                 work, executor, threads=threads, scratch=folder.scratch, progress=progress
             )
-        except (TrainingError, SettingsError):  # going on from here would only fail again
+        except (
+            TrainingError,
+            SettingsError,
+            ModelError,
+        ):  # going on from here would only fail again
             folder.discard()
             raise
         evaluation, folds, rounding_cost, info = measure(plan, fitted)
@@ -115,7 +124,7 @@ def _run(
             output=None if output is None else str(output),
             preset=preset,
             seed=seed,
-            settings=work[-1].settings,
+            settings=settled,
             recordings=plan.recordings(),
             curves=tuple(each.curve for each in fitted),
             seconds=time.perf_counter() - started,
