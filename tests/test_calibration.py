@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from ossicle.presets import load_settings
+from ossicle.runtime import scores
+from ossicle.runtime.modelfile import ModelInfo
+from ossicle.scoring.calibration import KEPT, calibrate
+
+INFO = ModelInfo(
+    classes=tuple("abcd"),
+    background=True,
+    multi_label=False,
+    frontend=load_settings().frontend,
+    stride_frames=8,
+    reach_frames=0,
+    window_steps=1,
+    span_steps=1,
+    parameters=0,
+    weight_bytes=0,
+    macs_per_second=0,
+)
+
+
+def drawn(rng, count, temperature, spread=6):
+    """Logits, and classes drawn from their softmax at a known temperature."""
+    true = rng.normal(0, spread, (count, 4))
+    truth = rng.multinomial(1, softmax(true, axis=1)).astype(bool)
+    logits = true * temperature
+    background = logits.max(1, keepdims=True) - rng.normal(4, 1.5, (count, 1))
+    return np.hstack([logits, background]).astype(np.float32), truth
+
+
+@pytest.mark.parametrize("temperature", [0.5, 1, 2.5])
+def test_a_known_temperature_is_found(temperature):
+    info = calibrate(*drawn(np.random.default_rng(0), 4000, temperature), INFO)
+    assert info.calibration.temperature == pytest.approx(temperature, rel=0.1)
+
+
+def test_most_new_clips_of_the_classes_get_a_label():
+    rng = np.random.default_rng(0)
+    info = calibrate(*drawn(rng, 2000, 1), INFO)
+    named = scores.accepted(drawn(rng, 2000, 1)[0], info).any(1)
+    assert named.mean() == pytest.approx(KEPT, abs=0.025)
+
+
+def test_a_few_clips_all_right_are_not_certainty():
+    logits = np.hstack([4 * np.eye(4), np.zeros((4, 1))]).astype(np.float32).repeat(2, axis=0)
+    info = calibrate(logits, np.eye(4, dtype=bool).repeat(2, axis=0), INFO)
+    assert scores.probabilities(logits, info).max() == pytest.approx(0.9, abs=0.03)
