@@ -17,10 +17,10 @@ class Series(Section, frozen=True, kw_only=True):
 
     name: str
     preset: str
-    settings: dict[str, int] = {}
+    settings: dict[str, int] = msgspec.field(default_factory=dict)
     fixed: bool = False  # run once, as a reference for the sweep
     # By data set: the paper's figure; in a sweep, its figures by the value swept.
-    paper: dict[str, float | dict[int, float]] = {}
+    paper: dict[str, float | dict[int, float]] = msgspec.field(default_factory=dict)
 
     def quoted(self, value: int | None) -> dict[str, float]:
         """The paper's figures for one row."""

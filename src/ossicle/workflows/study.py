@@ -45,6 +45,8 @@ def study(
     trials = _trials(design, settings or {}, folder / "runs")
     if (design.measure == "noise") != (noise is not None):
         raise SettingsError("The study 'noise', and no other, takes --noise: a file or a folder.")
+    if not 0 <= seed < 2**32:
+        raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     sounds = None if noise is None else Noise(Path(noise))
     call = Call(
         name=name,
