@@ -15,6 +15,7 @@ from ossicle.audio.frontend import Frames, log_mel
 from ossicle.errors import AudioError, SettingsError
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime import scores
+from ossicle.runtime.explain import Explanation, explain, gather
 from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
 
@@ -83,6 +84,21 @@ class Classifier:
             scores=by_class,
             labels=labels,
         )
+
+    def explain(
+        self,
+        source: Source,
+        sample_rate: int | None = None,
+        *,
+        label: str | None = None,
+        start_s: float = 0,
+        end_s: float | None = None,
+        channel: int | None = None,
+    ) -> Explanation:
+        """Each place's exact share of the logit of `label`, or of the top class."""
+        parts, name = self.frames(source, sample_rate, channel=channel), _path_of(source)
+        frames = gather(parts, self.info.frontend.step_s, start_s, end_s, name=name or "samples")
+        return explain(self.graph, frames, label, start_s=start_s)
 
     def frames(
         self,
