@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -12,24 +13,35 @@ from ossicle.data.assemble import counted, some
 from ossicle.data.cache import cache_folder, trim
 from ossicle.data.dataset import Clip
 from ossicle.data.layouts import read_dataset
-from ossicle.errors import DataError
+from ossicle.errors import DataError, OutputError, require_extra
+from ossicle.files import write
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime.classifier import Classifier, load
 from ossicle.runtime.modelfile import MODEL_NAME
-from ossicle.runtime.runfolder import read_record
+from ossicle.runtime.runfolder import METRICS, RECORD, REPORT, Record, read_record
 from ossicle.runtime.scores import clip_logits
 from ossicle.scoring.results import Evaluation, judge, summarise
 from ossicle.workflows.corpus import Corpus
+from ossicle.workflows.noise import Noise, NoisyEvaluation, accuracy_in_noise
 
 
 def evaluate(
     data: str | os.PathLike[str],
     model: Classifier | str | os.PathLike[str] | None = None,
     *,
+    output: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    noise: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score the clips of `data`: only its test clips, if it marks any."""
+    """Score the clips of `data`: only its test clips, if it marks any.
+
+    The folder `output` gets the report and the figures. With recordings of `noise`, the result is
+    a `NoisyEvaluation`.
+    """
+    folder = None if output is None else _free_folder(Path(output), overwrite)
+    background = None if noise is None else Noise(Path(noise))
     classifier = model if isinstance(model, Classifier) else load(model)
     info, dataset = classifier.info, read_dataset(Path(data))
     for note in dataset.notes:
@@ -50,25 +62,34 @@ def evaluate(
     clips = unheard(offered, corpus, classifier, progress)
     rows = []
     with parallel.threads(jobs) as pool:
-        stretches = corpus.stretches(clips, info.frontend)
+        stretches = corpus.stretches(clips, info.frontend, at_least_s=info.span_steps * info.step_s)
         for row in pool.map(lambda each: clip_logits(classifier.graph, each.blocks()), stretches):
             rows.append(row)
             progress(Step("Scoring", len(rows), len(clips)))
-    trim(cache_folder())
     method = "clips marked as test" if offered[0].split == "test" else "the clips given"
     if not clips:
         method = "the model learnt from all these clips; `ossicle crossval` measures such data"
     outcomes = judge(clips, np.array(rows), info) if clips else []
     result = summarise(outcomes, info, method=method)
-    return replace(result, left_out=len(offered) - len(clips), failures=corpus.failures)
+    result = replace(result, left_out=len(offered) - len(clips), failures=corpus.failures)
+    if background:
+        noisy = accuracy_in_noise(classifier.graph, clips, background, jobs=jobs, progress=progress)
+        result = NoisyEvaluation.of(result, noisy)
+    if folder:
+        from ossicle.workflows.report import evaluation_report
+
+        unseen = _record(classifier) is not None
+        write(folder / REPORT, evaluation_report(result, corpus, classifier.graph, unseen=unseen))
+        write(folder / METRICS, msgspec.json.encode(result))
+    trim(cache_folder())
+    return result
 
 
 def unheard(
     clips: Sequence[Clip], corpus: Corpus, classifier: Classifier, progress: Progress
 ) -> list[Clip]:
     """Leave out the clips that the model learnt from, and others from the same recordings."""
-    path = classifier.graph.name
-    record = read_record(path.parent) if path.name == MODEL_NAME else None
+    path, record = classifier.graph.name, _record(classifier)
     if record is None:
         text = f"{path}: lies outside its run folder, so clips that it learnt from may be counted."
         progress(Note(text, warning=True))
@@ -79,6 +100,24 @@ def unheard(
     if left_out := len(clips) - len(kept):
         progress(Note(f"Left out {counted(left_out, 'clip')} from recordings that it learnt from."))
     return kept
+
+
+def _record(classifier: Classifier) -> Record | None:
+    path = classifier.graph.name
+    return read_record(path.parent) if path.name == MODEL_NAME else None
+
+
+def _free_folder(folder: Path, overwrite: bool) -> Path:
+    """Refuse before the work begins whatever would stop the report from being written."""
+    require_extra("train", "The report")
+    if folder.is_file() or folder.suffix.lower() == ".html":
+        raise OutputError(f"{folder}: names a file. Give a folder, which will get {REPORT}.")
+    if (folder / RECORD).exists():
+        raise OutputError(f"{folder}: holds a run, with a report of its own. Use another folder.")
+    for path in (folder / REPORT, folder / METRICS):
+        if path.exists() and not overwrite:
+            raise OutputError(f"{path}: exists already. Use another folder, or --overwrite.")
+    return folder
 
 
 def _in_model_terms(clips: Sequence[Clip], classes: Sequence[str]) -> tuple[Clip, ...]:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from ossicle import parallel
@@ -23,6 +24,26 @@ from ossicle.scoring.results import Evaluation, judge, summarise
 SNRS_DB = (20, 15, 10, 5, 0, -5)
 _BLOCK_S, _GATE_DB = 0.1, 30
 _MOST_SAMPLES = 32_000_000  # of noise in memory, shared equally among its files
+
+
+class NoiseLevel(msgspec.Struct, frozen=True):
+    """An evaluation at one signal-to-noise ratio, in short."""
+
+    snr_db: float
+    accuracy: float | None
+    interval: tuple[float, float] | None
+    labelled: int  # clips that got a label, and not "unknown"
+
+
+class NoisyEvaluation(Evaluation, frozen=True, kw_only=True):
+    """An `Evaluation` of the clean clips, and their figures in noise."""
+
+    noise: tuple[NoiseLevel, ...]
+
+    @classmethod
+    def of(cls, clean: Evaluation, noisy: dict[float, Evaluation]) -> "NoisyEvaluation":
+        levels = (NoiseLevel(db, e.accuracy, e.interval, e.labelled) for db, e in noisy.items())
+        return cls(**clean.fields(), noise=tuple(levels))
 
 
 class Noise:
