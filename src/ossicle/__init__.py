@@ -6,32 +6,44 @@ from typing import TYPE_CHECKING
 from ossicle.errors import OssicleError as OssicleError
 
 if TYPE_CHECKING:
+    from ossicle.runtime.analysis import Analysed as Analysed
     from ossicle.runtime.classifier import Classifier as Classifier
     from ossicle.runtime.classifier import Prediction as Prediction
     from ossicle.runtime.classifier import load as load
+    from ossicle.runtime.events import Event as Event
     from ossicle.scoring.results import Evaluation as Evaluation
     from ossicle.studies.results import Study as Study
     from ossicle.training.run import Run as Run
+    from ossicle.workflows.archive import detect_files as detect_files
+    from ossicle.workflows.archive import predict_files as predict_files
     from ossicle.workflows.demo import demo as demo
     from ossicle.workflows.describe import info as info
     from ossicle.workflows.evaluate import evaluate as evaluate
+    from ossicle.workflows.export import Export as Export
+    from ossicle.workflows.export import export as export
     from ossicle.workflows.study import study as study
     from ossicle.workflows.train import crossval as crossval
     from ossicle.workflows.train import train as train
 
 # Each name is imported on first use, so that `ossicle --help` loads no numerical library.
 _HOMES = {
+    "Analysed": "runtime.analysis",
     "Classifier": "runtime.classifier",
     "Evaluation": "scoring.results",
+    "Export": "workflows.export",
+    "Event": "runtime.events",
     "Prediction": "runtime.classifier",
     "Run": "training.run",
     "Study": "studies.results",
     "crossval": "workflows.train",
     "demo": "workflows.demo",
+    "detect_files": "workflows.archive",
     "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
     "info": "workflows.describe",
     "load": "runtime.classifier",
     "study": "workflows.study",
+    "predict_files": "workflows.archive",
     "train": "workflows.train",
 }
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ossicle.cli import demo, learn, measure, study, use
+from ossicle.cli import demo, export, learn, measure, study, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -38,6 +38,8 @@ for command in (
     learn.crossval,
     measure.evaluate,
     use.predict,
+    use.detect,
+    export.export,
     measure.info,
     study.study,
 ):

@@ -1,14 +1,21 @@
 """`predict`, `detect` and `listen`."""
 
+import contextlib
 import enum
+import sys
+from collections.abc import Generator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import ossicle
 from ossicle.cli import options
-from ossicle.cli.console import say
+from ossicle.cli.console import progress_display, say
+from ossicle.cli.rows import emit
+
+if TYPE_CHECKING:
+    from ossicle.runtime.analysis import Analysed
 
 
 class Rows(enum.StrEnum):
@@ -17,8 +24,21 @@ class Rows(enum.StrEnum):
     JSONL = "jsonl"
 
 
+class Marks(enum.StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSONL = "jsonl"
+    AUDACITY = "audacity"
+    RAVEN = "raven"
+    DCASE = "dcase"
+
+
+_FORMAT = "Default: table; with -o, csv or what its extension says."
+
 Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders to search.")
+    list[Path],
+    # A file that cannot be read is reported in its turn, and does not stop the others.
+    typer.Argument(metavar="PATH...", readable=False, help="Recordings, or folders to search."),
 ]
 Threshold = Annotated[
     float | None,
@@ -27,6 +47,10 @@ Threshold = Annotated[
 Channel = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Hear only this channel, counted from 1.")
 ]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option("--class", "--classes", metavar="NAME", help="Keep this class. May be repeated."),
+]
 
 
 def predict(
@@ -34,25 +58,93 @@ def predict(
     model: options.Model = None,
     threshold: Threshold = None,
     channel: Channel = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A file for the results.")
+    ] = None,
+    form: Annotated[Rows | None, typer.Option("--format", help=_FORMAT)] = None,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
-    form: Annotated[Rows, typer.Option("--format", help="How to print the rows.")] = Rows.TABLE,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Name the sound in each file."""
-    import msgspec
+    with progress_display() as progress:
+        results = ossicle.predict_files(
+            paths,
+            model,
+            threshold=threshold,
+            channel=channel,
+            output=output or emit,
+            format=form and form.value,
+            resume=resume,
+            overwrite=overwrite,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+        _follow(results, output, events=False)
 
-    from ossicle.runtime.formats import lines
-    from ossicle.workflows.archive import find_inputs, predict_files
 
-    classifier, files, failed = ossicle.load(model), find_inputs(paths), False
-    widest = {"path": list(map(str, files)), "label": ["(unknown)", *classifier.classes]}
-    rows = lines(form, ("path", "label", "score"), widest)
-    print(rows.header, end="")
-    for done in predict_files(files, classifier, threshold=threshold, channel=channel, jobs=jobs):
-        for warning in done.warnings:
-            say(f"warning: {warning}")
-        if done.prediction:
-            print(rows.line(msgspec.structs.asdict(done.prediction)), end="", flush=True)
-        else:
-            say(f"error: {done.error}")
-            failed = True
-    raise typer.Exit(int(failed))
+def detect(
+    paths: Paths,
+    model: options.Model = None,
+    threshold: Threshold = None,
+    classes: Classes = None,
+    channel: Channel = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A file; for audacity or raven, a .txt or a folder."),
+    ] = None,
+    form: Annotated[Marks | None, typer.Option("--format", help=_FORMAT)] = None,
+    clips: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each event's sound in this folder.")
+    ] = None,
+    utc_offset: Annotated[
+        str | None, typer.Option(metavar="+HH:MM", help="The zone of the times in file names.")
+    ] = None,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Find the events in long recordings."""
+    with progress_display() as progress:
+        results = ossicle.detect_files(
+            paths,
+            model,
+            threshold=threshold,
+            classes=classes,
+            channel=channel,
+            utc_offset=utc_offset,
+            clips=clips,
+            output=output or emit,
+            format=form and form.value,
+            resume=resume,
+            overwrite=overwrite,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+        _follow(results, output, events=True)
+
+
+def _follow(
+    results: "Generator[Analysed, None, None]", output: Path | None, *, events: bool
+) -> None:
+    files = failed = found = 0
+    seconds = 0.0
+    with contextlib.closing(results):
+        for done in results:
+            for warning in done.warnings:
+                say(f"warning: {warning}")
+            if done.error:
+                say(f"error: {done.error}")
+            files, failed = files + (not done.error), failed + bool(done.error)
+            found, seconds = found + len(done.events), seconds + done.seconds
+    if output or (events and files and sys.stderr.isatty()):
+        say(
+            f"Files: {files:,} analysed ({seconds / 60:,.1f} min), {failed:,} failed."
+            + f" Events: {found:,}." * events
+            + f" Results: {output}" * bool(output)
+        )
+    raise typer.Exit(int(bool(failed)))

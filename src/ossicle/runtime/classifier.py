@@ -1,7 +1,7 @@
 """A trained model, ready to run."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -13,11 +13,14 @@ from ossicle.audio.blocks import Block
 from ossicle.audio.decode import array_blocks, read_blocks
 from ossicle.audio.frontend import Frames, log_mel
 from ossicle.errors import AudioError, SettingsError
+from ossicle.parallel import core_count
 from ossicle.progress import Note, Progress, Step, silent
-from ossicle.runtime import scores
+from ossicle.runtime import clock, scores
+from ossicle.runtime.events import Event, find_events
 from ossicle.runtime.explain import Explanation, explain, gather
 from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
+from ossicle.runtime.overlap import ahead
 
 Source = str | os.PathLike[str] | ArrayLike  # a file, or samples
 
@@ -62,7 +65,7 @@ class Classifier:
         threshold: float | None = None,
         channel: int | None = None,
     ) -> Prediction:
-        """Classify a whole file, or samples at `sample_rate`. A `threshold` of 0 always names one."""
+        """Classify a whole file, or samples at `sample_rate`. A `threshold` of 0 names any."""
         heard = Heard()
         frames = self.frames(source, sample_rate, channel=channel, progress=heard.note)
         prediction = self.classify(frames, path=_path_of(source), threshold=threshold)
@@ -100,6 +103,39 @@ class Classifier:
         frames = gather(parts, self.info.frontend.step_s, start_s, end_s, name=name or "samples")
         return explain(self.graph, frames, label, start_s=start_s)
 
+    def detect(
+        self,
+        source: Source,
+        sample_rate: int | None = None,
+        *,
+        threshold: float | None = None,
+        classes: Collection[str] | None = None,
+        channel: int | None = None,
+        utc_offset: str | None = None,
+        jobs: int | None = None,
+        progress: Progress = silent,
+        heard: Heard | None = None,
+    ) -> Iterator[Event]:
+        """The events in a file of any length, or in samples at `sample_rate`, each as it ends.
+
+        `classes` are those to keep. `utc_offset`, such as "+02:00", is that of a recorder whose
+        file names hold the time but no zone. `heard` is filled in on the way.
+        """
+        path = _path_of(source)
+        zone = None if utc_offset is None else clock.parse_offset(utc_offset)
+        if path and clock.is_triggered(Path(path)):
+            text = f"{path}: a triggered recording leaves out the quiet, so it gets no clock times."
+            progress(Note(text, warning=True))
+        frames = self.frames(source, sample_rate, channel=channel, progress=progress, heard=heard)
+        return find_events(
+            self.graph,
+            ahead(frames) if core_count(jobs) > 1 else frames,
+            path=path,
+            threshold=threshold,
+            classes=classes,
+            began=clock.started_at(Path(path), zone) if path else None,
+        )
+
     def frames(
         self,
         source: Source,
@@ -127,7 +163,7 @@ class Classifier:
         frames = read_array(path)
         if frames.shape[1] != frontend.bands:
             raise AudioError(
-                f"{path}: has {frames.shape[1]} bands, and this model learnt from {frontend.bands}. "
+                f"{path}: has {frames.shape[1]} bands, and this model needs {frontend.bands}. "
                 "Save it as bands × frames, made like the training features."
             )
         heard.seconds = len(frames) * frontend.step_s
@@ -155,6 +191,7 @@ class Classifier:
                     progress(Note(text, warning=True))
                 heard.rate_hz = block.rate_hz
                 heard.seconds += len(block.samples) / block.rate_hz
+                progress(Step("Listening", heard.seconds, None))
                 yield block
 
         return log_mel(checked(), frontend)

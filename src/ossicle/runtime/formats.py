@@ -6,8 +6,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 Record = Mapping[str, object]
+
+UNKNOWN = "(unknown)"
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
 
@@ -22,12 +25,17 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def protected(text: str) -> str:
+    """`text` as a cell that no spreadsheet takes for a formula."""
+    return _FORMULA.sub("'", text)
+
+
 def delimited(cells: Iterable[object], separator: str = ",") -> str:
-    """One row of CSV, in which no text can be taken for a spreadsheet's formula."""
+    """One row of CSV."""
     line = io.StringIO()
     # With both CR and LF in its terminator, the writer quotes a cell that holds either.
     csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(
-        _FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in map(_flat, cells)
+        protected(cell) if isinstance(cell, str) else cell for cell in map(_flat, cells)
     )
     return line.getvalue()[:-2] + "\n"
 
@@ -38,7 +46,7 @@ class Lines:
     header = ""
 
     def line(self, record: Record) -> str:
-        return json.dumps(record) + "\n"
+        return json.dumps(record, default=_flat) + "\n"
 
 
 class Csv(Lines):
@@ -65,7 +73,7 @@ class Table(Lines):
         for name, width in self.widths.items():
             value = _flat(record[name])
             if value is None:
-                value = "(unknown)" if name == "label" and "kind" not in record else ""
+                value = UNKNOWN if name == "label" and "kind" not in record else ""
             text = f"{value:.2f}" if isinstance(value, float) else printable(value)
             padding = " " * (width - _width(text))
             cells.append(padding + text if name in ("start", "end", "score") else text + padding)
@@ -73,7 +81,7 @@ class Table(Lines):
 
 
 def lines(form: str, columns: Sequence[str], widest: Mapping[str, Iterable[str]]) -> Lines:
-    """The format named "table", "csv" or "jsonl". JSON holds all of a record, not just `columns`."""
+    """The format named "table", "csv" or "jsonl". JSON holds more than `columns`: all fields."""
     if form == "table":
         times = ["00000.00"]
         return Table(columns, {"start": times, "end": times, **widest})
@@ -81,6 +89,8 @@ def lines(form: str, columns: Sequence[str], widest: Mapping[str, Iterable[str]]
 
 
 def _flat(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
     return ";".join(value) if isinstance(value, tuple) else value
 
 

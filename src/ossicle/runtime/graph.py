@@ -1,6 +1,7 @@
 """Slide the exported graph over any number of frames, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,9 +32,13 @@ class Graph:
     """A loaded model file. Threads may share it."""
 
     def __init__(self, content: bytes, *, name: Path) -> None:
-        self.name = name
+        self.name, self.content = name, content
         self._session = open_graph(content, name=name)
         self.info = read_info(self._session.get_modelmeta().custom_metadata_map, name=name)
+
+    def __reduce__(self) -> tuple[Callable[[bytes, Path], "Graph"], tuple[bytes, Path]]:
+        """A cluster's worker gets the model with each file, and opens it once."""
+        return _reopen, (self.content, self.name)
 
     def scan(
         self, frames: Iterable[Frames], *, steps: int, hop: int, eager: bool = False
@@ -81,6 +86,11 @@ class Graph:
         return Windows(
             starts, rest[0].shape[-1] if rest else steps, logits, rest[0] if rest else None
         )
+
+
+@functools.lru_cache(2)
+def _reopen(content: bytes, name: Path) -> Graph:
+    return Graph(content, name=name)
 
 
 def at_least(frames: Frames, count: int) -> Frames:

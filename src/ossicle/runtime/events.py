@@ -1,0 +1,215 @@
+"""From the scores of sliding windows to events, for files and for live sound alike."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ossicle.audio.frontend import Frames
+from ossicle.errors import SettingsError
+from ossicle.runtime import scores
+from ossicle.runtime.graph import Graph, Windows
+from ossicle.runtime.modelfile import ModelInfo
+
+OVERLAP = 3  # so many windows hear each moment
+_TO_OPEN = 2  # windows must name a class: one alone has often caught the edge of something else
+_TO_LAST = 0.5  # of its threshold keeps an event open
+_PATIENCE = 2  # windows in a row may fall below even that
+_EDGE = 0.3  # of the strongest evidence nearby
+
+Change = Literal["start", "end"]
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    """One sound, in seconds from the start of its recording."""
+
+    path: str | None  # None for samples
+    start: float
+    end: float
+    label: str
+    score: float  # the highest confidence of any of its windows
+    clock: datetime | None = None  # the time of day at `start`, where that is known
+
+
+def find_events(
+    graph: Graph,
+    frames: Iterable[Frames],
+    *,
+    path: str | None = None,
+    threshold: float | None = None,
+    classes: Collection[str] | None = None,
+    began: datetime | None = None,
+) -> Iterator[Event]:
+    """The events in one recording's `frames`, each as it ends. Memory does not grow with them."""
+    tracker = Tracker(graph, path=path, threshold=threshold, classes=classes)
+    return (event for change, event in tracker.follow(frames, began=began) if change == "end")
+
+
+def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> NDArray[np.bool_]:
+    """Which of a model's classes are asked for, in any letter case."""
+    chosen = np.full(len(info.classes), not classes)
+    for name in [classes] if isinstance(classes, str) else classes or ():
+        found = [name.casefold() == own.casefold() for own in info.classes]
+        if not any(found):
+            raise SettingsError(
+                f"The model has no class {name!r}. It has: {', '.join(info.classes[:50])}."
+            )
+        chosen |= found
+    return chosen
+
+
+class _Sighting(NamedTuple):
+    """A window that named a class."""
+
+    first_step: int
+    evidence: NDArray[np.float32]  # (steps,): for the class and against the rest
+
+
+class _Track:
+    """An event in the making. Only its latest windows are kept, since they alone place its end."""
+
+    def __init__(self) -> None:
+        self.latest: deque[_Sighting] = deque(maxlen=OVERLAP)
+        self.start_s: float | None = None  # set once it is sure
+        self.score = 0.0
+        self.misses = 0
+
+
+class Tracker:
+    """Follows each class through a recording, on its own, so events may overlap."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        path: str | None,
+        threshold: float | None,
+        classes: Collection[str] | None,
+    ) -> None:
+        self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
+        self._lasting = scores.thresholds(graph.info, threshold) * _TO_LAST
+        self._chosen = chosen_classes(graph.info, classes)
+        self._tracks: dict[int, _Track] = {}
+        self._offset_s, self._frames = 0.0, 0
+        self._began: datetime | None = None
+
+    def follow(
+        self,
+        frames: Iterable[Frames],
+        *,
+        offset_s: float = 0.0,
+        began: datetime | None = None,
+        eager: bool = False,
+    ) -> Iterator[tuple[Change, Event]]:
+        """Yield each event when it opens, as far as it has come, and again when it closes.
+
+        `frames` is unbroken sound that begins `offset_s` into a recording that `began` then.
+        """
+        self._offset_s, self._began, self._frames = offset_s, began, 0
+        steps, last_step = self._info.window_steps, None
+        hop = -(-steps // OVERLAP)
+        for windows in self._graph.scan(self._counted(frames), steps=steps, hop=hop, eager=eager):
+            yield from self._advance(windows)
+            last_step = windows.starts[-1]
+        for index, track in sorted(self._tracks.items()):
+            # As at the start, only one window hears the very end.
+            if track.start_s is None and track.latest[-1].first_step == last_step:
+                yield "start", self._event(index)
+            yield from self._close(index)
+
+    def _counted(self, frames: Iterable[Frames]) -> Iterator[Frames]:
+        for part in frames:
+            self._frames += len(part)
+            yield part
+
+    def _advance(self, windows: Windows) -> Iterator[tuple[Change, Event]]:
+        named = scores.accepted(windows.logits, self._info, self._threshold) & self._chosen
+        if not (self._tracks or named.any()):
+            return
+        confidences = scores.confidences(windows.logits, self._info)
+        lasting = self._still_there(windows, confidences)
+        evidence = self._evidence(windows)
+        for row, first_step in enumerate(windows.starts.tolist()):
+            for index, track in sorted(self._tracks.items()):
+                track.misses = 0 if lasting[row, index] else track.misses + 1
+                if track.misses > _PATIENCE:
+                    yield from self._close(index)
+            for index in named[row].nonzero()[0].tolist():
+                track = self._tracks.setdefault(index, _Track())
+                track.latest.append(_Sighting(first_step, evidence[row, index]))
+                track.score = max(track.score, float(confidences[row, index]))
+                if track.start_s is None and (len(track.latest) >= _TO_OPEN or first_step == 0):
+                    yield "start", self._event(index)
+
+    def _still_there(self, windows: Windows, confidences: scores.Scores) -> NDArray[np.bool_]:
+        """Which classes are heard at least faintly, or would be but for a louder one."""
+        info = self._info
+        if info.multi_label or len(info.classes) == 1:
+            return confidences > self._lasting
+        rows, top = np.arange(len(confidences)), confidences.argmax(1)
+        lasting = np.zeros(confidences.shape, bool)
+        if len(info.classes) > 2:  # of two, the runner-up is certain once the other is left out
+            others = windows.logits.copy()
+            others[rows, top] = -1e4
+            lasting = scores.accepted(others, info, self._threshold)
+        lasting[rows, top] = confidences[rows, top] >= self._lasting[top]
+        return lasting
+
+    def _evidence(self, windows: Windows) -> NDArray[np.float32]:
+        """(windows, outputs, steps). A network that gives none has its whole windows count."""
+        if windows.evidence is None:
+            return np.ones((*windows.logits.shape, windows.steps), np.float32)
+        evidence: NDArray[np.float32] = windows.evidence.sum(2)
+        if self._info.background:
+            return evidence - evidence[:, -1:]
+        return evidence if self._info.multi_label else evidence - evidence.mean(1, keepdims=True)
+
+    def _close(self, index: int) -> Iterator[tuple[Change, Event]]:
+        if self._tracks[index].start_s is not None:
+            yield "end", self._event(index)
+        del self._tracks[index]
+
+    def _event(self, index: int) -> Event:
+        info, track = self._info, self._tracks[index]
+        length_s = max(self._frames - 1, 1) * info.frontend.step_s
+        start_s, end_s = (min(max(at * info.step_s, 0), length_s) for at in _edges(track.latest))
+        if track.start_s is None:
+            track.start_s = min(start_s, length_s - info.frontend.step_s)
+        start_s = round(self._offset_s + track.start_s, 3)
+        return Event(
+            path=self._path,
+            start=start_s,
+            end=round(self._offset_s + max(end_s, track.start_s + info.frontend.step_s), 3),
+            label=info.classes[index],
+            score=round(track.score, 4),
+            clock=self._began + timedelta(seconds=start_s) if self._began else None,
+        )
+
+
+def _edges(sightings: deque[_Sighting]) -> tuple[float, float]:
+    """Where the evidence of these windows rises and falls, in steps and parts of a step."""
+    # A window far from the next one has found a sound of its own, so each end has its own windows.
+    reach = len(sightings[0].evidence)
+    first, last = sightings[0].first_step, sightings[-1].first_step
+    rise, _ = _crossings([one for one in sightings if one.first_step < first + reach])
+    _, fall = _crossings([one for one in sightings if one.first_step > last - reach])
+    return rise, fall
+
+
+def _crossings(sightings: list[_Sighting]) -> tuple[float, float]:
+    origin = sightings[0].first_step - 1  # an empty step on either side, so there is a crossing
+    total = np.zeros(sightings[-1].first_step + len(sightings[-1].evidence) + 1 - origin)
+    for first_step, evidence in sightings:
+        total[first_step - origin :][: len(evidence)] += evidence
+    if total.max() <= 0:  # the head's bias named the class, and no frame did
+        total[1:-1] = 1
+    total -= _EDGE * total.max()
+    rise, fall = np.flatnonzero(total > 0)[[0, -1]]
+    return (
+        float(origin + rise - total[rise] / (total[rise] - total[rise - 1])),
+        float(origin + fall + total[fall] / (total[fall] - total[fall + 1])),
+    )

@@ -1,0 +1,229 @@
+"""Results on disk, a recording at a time, so that a stopped run can go on where it was.
+
+A hidden journal gets a line for each recording before its results are written. Whatever the moment
+of a kill, comparing the two tells which recordings are complete, and whether a person has edited
+the results since. The status table is made from the journal.
+"""
+
+import contextlib
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ossicle.audio.find import EXTENSIONS
+from ossicle.errors import OutputError
+from ossicle.files import write
+from ossicle.runtime.analysis import Analysed, Input
+from ossicle.runtime.formats import delimited, encode
+from ossicle.runtime.sheets import Sheet
+from ossicle.workflows.inputs import absolute
+
+_STATUS_COLUMNS = ("path", "status", "seconds", "rows", "message")
+
+
+class _Plan(msgspec.Struct, frozen=True):
+    """The journal's first line."""
+
+    fingerprint: str
+    earlier: list[str]  # files for single recordings that runs before this one wrote
+
+
+class _Entry(msgspec.Struct, frozen=True, kw_only=True):
+    key: str
+    version: tuple[int, int]  # the recording's size and time of change
+    path: str
+    status: str
+    seconds: float
+    rows: int
+    message: str
+    file: str  # its own results, if it has a file to itself
+    size: int  # otherwise the length of the common file with its rows,
+    checksum: int  # and the CRC of so much of it
+
+
+class Ledger:
+    """Writes into the file `output` or, if `mirrored`, a file for each recording below it."""
+
+    def __init__(self, output: Path, sheet: Sheet, *, mirrored: bool) -> None:
+        self._output, self._sheet, self._mirrored = output, sheet, mirrored
+        if mirrored:
+            self.status = output / "status.csv"
+        else:
+            self.status = output.with_name(f"{output.name.removesuffix('.csv')}.status.csv")
+        self._journal = self.status.with_name(f".{self.status.stem}.ossicle")
+        header = encode(sheet.header)
+        self._size, self._checksum = len(header), zlib.crc32(header)
+        self._rows, self._seconds = 0, 0.0
+
+    def begin(
+        self, files: Sequence[Input], fingerprint: str, *, resume: bool, overwrite: bool
+    ) -> list[Input]:
+        """Refuse to harm anything, or else prepare to write. Returns the files still to do."""
+        with self._writing():
+            plan, entries = self._read_journal()
+            ours = {*(plan.earlier if plan else ()), *(entry.file for entry in entries)} - {""}
+            resumed = plan is not None and resume and plan.fingerprint == fingerprint
+            if plan and resume and not (resumed or overwrite):
+                raise OutputError(
+                    f"{self._output}: was made with another model or other settings. Repeat that "
+                    "command with --resume, or start afresh with --overwrite."
+                )
+            kept = self._complete(entries, files) if resumed else []
+            done = {entry.key for entry in kept}
+            files = [file for file in files if absolute(file.path) not in done]
+            self._check(files, ours if plan else None, replace=resumed or overwrite)
+            if kept:
+                self._size, self._checksum = kept[-1].size, kept[-1].checksum
+                self._rows = sum(entry.rows for entry in kept)
+                self._seconds = sum(entry.seconds for entry in kept)
+            elif self._mirrored and not resumed:  # or a later --resume would keep the stale ones
+                for file in files:
+                    (self._output / self._file_of(file)).unlink(missing_ok=True)
+            if not self._mirrored and self._output.exists():
+                os.truncate(self._output, self._size if kept else 0)
+            write(self._journal, "".join(map(_line, [_Plan(fingerprint, sorted(ours)), *kept])))
+            if not (self._mirrored or kept):
+                write(self._output, encode(self._sheet.header))
+            write(self.status, encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept))))
+        return files
+
+    def add(self, done: Analysed, file: Input | None) -> None:
+        """Keep one result. A folder that could not be searched has no `file`."""
+        sheet, own_file, content = self._sheet, "", b""
+        if file and not done.error and self._mirrored:
+            own_file, content = self._file_of(file), encode(sheet.header + sheet.text(done))
+        elif not done.error:
+            content = encode(sheet.text(done, rows_before=self._rows, seconds_before=self._seconds))
+        entry = _Entry(
+            key=absolute(done.path),
+            version=_version(done.path),
+            path=done.path,
+            status="failed" if done.error else "warning" if done.warnings else "ok",
+            seconds=done.seconds,
+            rows=1 if done.prediction else len(done.events),
+            message=done.error or " ".join(done.warnings),
+            file=own_file,
+            size=self._size + len(content),
+            checksum=zlib.crc32(content, self._checksum),
+        )
+        with self._writing():
+            _append(self._journal, _line(entry).encode())
+            if own_file:
+                write(self._output / own_file, content)
+            elif content:
+                _append(self._output, content)
+            _append(self.status, encode(_status(entry)))
+        self._size, self._checksum = entry.size, entry.checksum
+        self._rows, self._seconds = self._rows + entry.rows, self._seconds + entry.seconds
+
+    def _file_of(self, file: Input) -> str:
+        return file.name.as_posix() + self._sheet.suffix
+
+    def _check(self, files: Sequence[Input], ours: set[str] | None, *, replace: bool) -> None:
+        """`ours` is None if no run has written here."""
+        output = self._output
+        if output.exists() and not (output.is_dir() if self._mirrored else output.is_file()):
+            raise OutputError(f"{output}: is not a {'folder' if self._mirrored else 'plain file'}.")
+        targets = {self.status: ours is not None}
+        if self._mirrored:
+            targets |= {output / name: name in (ours or ()) for name in map(self._file_of, files)}
+        elif output.suffix.lower() in EXTENSIONS | {".onnx"}:
+            raise OutputError(f"{output}: is the name of a recording or a model. Choose another.")
+        elif output.exists() and output.stat().st_size:
+            targets[output] = ours is not None
+        for path, is_ours in targets.items():
+            if not is_ours and path.exists():
+                raise OutputError(
+                    f"{path}: exists, and was not written by Ossicle, so not even --overwrite "
+                    "replaces it. Move it, or write somewhere else."
+                )
+        if not replace and any(path.exists() for path in targets):
+            raise OutputError(
+                f"{output}: holds earlier results, and perhaps corrections. Write somewhere else, "
+                "go on with --resume, or replace them with --overwrite."
+            )
+
+    def _complete(self, entries: Sequence[_Entry], files: Sequence[Input]) -> list[_Entry]:
+        """The entries whose results are all there."""
+        entries = [entry for entry in entries if entry.status != "failed"]
+        given = {absolute(file.path) for file in files}
+        for entry in entries:
+            if entry.key not in given or entry.version != _version(entry.key):
+                raise OutputError(
+                    f"{entry.path}: is in {self._output}, and has since changed or left the input. "
+                    "Write somewhere else, or start afresh with --overwrite."
+                )
+        if self._mirrored:
+            return [entry for entry in entries if (self._output / entry.file).exists()]
+        size = self._output.stat().st_size if self._output.exists() else 0
+        kept = [entry for entry in entries if entry.size <= size]
+        planned = entries[-1].size if entries else self._size
+        # Only the last recording can be cut short. A file that is gone is simply made again.
+        edited = size > planned or (size > 0 and len(kept) < len(entries) - 1)
+        if edited or (kept and _checksum(self._output, kept[-1].size) != kept[-1].checksum):
+            raise OutputError(
+                f"{self._output}: was edited after it was written, so it cannot be added to. "
+                "Rename it to keep your changes, and run again."
+            )
+        return kept
+
+    def _read_journal(self) -> tuple[_Plan | None, list[_Entry]]:
+        if not self._journal.is_file():
+            return None, []
+        try:
+            # What follows the last line break was cut short.
+            plan, *entries = map(json.loads, self._journal.read_bytes().split(b"\n")[:-1])
+            return msgspec.convert(plan, _Plan), msgspec.convert(entries, list[_Entry])
+        except ValueError as error:
+            raise OutputError(
+                f"{self._journal}: is damaged. Write the results somewhere else."
+            ) from error
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(
+                f"{self._output}: cannot be written ({error.strerror}). "
+                "Free some space and use --resume, or choose another place."
+            ) from error
+
+
+def _line(item: _Plan | _Entry) -> str:
+    # Not msgspec's JSON, which refuses a file name that is not Unicode.
+    return json.dumps(msgspec.structs.asdict(item)) + "\n"
+
+
+def _status(entry: _Entry) -> str:
+    return delimited((entry.path, entry.status, round(entry.seconds, 3), entry.rows, entry.message))
+
+
+def _version(path: str) -> tuple[int, int]:
+    with contextlib.suppress(OSError):
+        status = Path(path).stat()
+        return status.st_size, int(status.st_mtime)
+    return 0, 0
+
+
+def _checksum(path: Path, size: int) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while size and (part := file.read(min(size, 1 << 20))):
+            checksum, size = zlib.crc32(part, checksum), size - len(part)
+    return checksum
+
+
+def _append(path: Path, content: bytes) -> None:
+    """All of `content` or, on a full disk, none of it."""
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(content)
+    except BaseException:
+        os.truncate(path, size)
+        raise
