@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ossicle.runtime.classifier import Prediction as Prediction
     from ossicle.runtime.classifier import load as load
     from ossicle.runtime.events import Event as Event
+    from ossicle.runtime.listening import Notice as Notice
     from ossicle.scoring.results import Evaluation as Evaluation
     from ossicle.studies.results import Study as Study
     from ossicle.training.run import Run as Run
@@ -32,6 +33,7 @@ _HOMES = {
     "Evaluation": "scoring.results",
     "Export": "workflows.export",
     "Event": "runtime.events",
+    "Notice": "runtime.listening",
     "Prediction": "runtime.classifier",
     "Run": "training.run",
     "Study": "studies.results",

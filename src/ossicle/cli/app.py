@@ -39,6 +39,7 @@ for command in (
     measure.evaluate,
     use.predict,
     use.detect,
+    use.listen,
     export.export,
     measure.info,
     study.study,

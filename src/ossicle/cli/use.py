@@ -2,7 +2,10 @@
 
 import contextlib
 import enum
+import os
+import signal
 import sys
+import threading
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +16,7 @@ import ossicle
 from ossicle.cli import options
 from ossicle.cli.console import progress_display, say
 from ossicle.cli.rows import emit
+from ossicle.errors import SettingsError
 
 if TYPE_CHECKING:
     from ossicle.runtime.analysis import Analysed
@@ -126,6 +130,66 @@ def detect(
             progress=progress,
         )
         _follow(results, output, events=True)
+
+
+def listen(
+    source: Annotated[
+        str | None,
+        typer.Argument(help="A microphone's name or number, a stream's URL, or - for a pipe."),
+    ] = None,
+    model: options.Model = None,
+    threshold: Threshold = None,
+    classes: Classes = None,
+    channel: Channel = None,
+    rate: Annotated[
+        int | None,
+        typer.Option(
+            "--rate", "--sample-rate", metavar="HZ", help="Of raw 16-bit PCM, or the microphone."
+        ),
+    ] = None,
+    channels: Annotated[int, typer.Option(min=1, help="Of raw PCM, or the microphone.")] = 1,
+    form: Annotated[Rows, typer.Option("--format", help="How to print the lines.")] = Rows.TABLE,
+    jobs: options.Jobs = None,
+) -> None:
+    """Report events as they happen. Without SOURCE, listen to the default microphone."""
+    from msgspec.structs import asdict
+
+    from ossicle.runtime.formats import lines
+
+    if source and source != "-" and os.path.isfile(source):  # noqa: PTH113
+        raise SettingsError(
+            f"{source}: is a file. Use `ossicle detect`, or pipe it into `listen -`."
+        )
+    stop = threading.Event()
+
+    def finish(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
+        stop.set()
+
+    classifier = ossicle.load(model)
+    columns: tuple[str, ...]
+    columns = ("kind", "path", "start", "end", "label", "score", "status", "message", "clock")
+    if form is Rows.TABLE:
+        columns = ("clock", "kind", "start", "end", "label", "score", "message")
+    widest = {"clock": ["0" * 29], "kind": ["status"], "label": classifier.classes}
+    rows = lines(form, columns, widest)
+    with progress_display(bars=False) as progress:
+        notices = classifier.listen(
+            source,
+            rate,
+            channels=channels,
+            threshold=threshold,
+            classes=classes,
+            channel=channel,
+            stop=stop,
+            progress=progress,
+        )
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, finish)
+        emit(rows.header)
+        with contextlib.closing(notices):
+            for notice in notices:
+                emit(rows.line(asdict(notice)))
 
 
 def _follow(

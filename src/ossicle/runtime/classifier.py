@@ -1,8 +1,10 @@
 """A trained model, ready to run."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+import threading
+from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -16,11 +18,14 @@ from ossicle.errors import AudioError, SettingsError
 from ossicle.parallel import core_count
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime import clock, scores
-from ossicle.runtime.events import Event, find_events
+from ossicle.runtime.events import Event, Tracker, find_events
 from ossicle.runtime.explain import Explanation, explain, gather
 from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
 from ossicle.runtime.overlap import ahead
+
+if TYPE_CHECKING:
+    from ossicle.runtime.listening import Notice
 
 Source = str | os.PathLike[str] | ArrayLike  # a file, or samples
 
@@ -135,6 +140,39 @@ class Classifier:
             classes=classes,
             began=clock.started_at(Path(path), zone) if path else None,
         )
+
+    def listen(
+        self,
+        source: str | None = None,
+        sample_rate: int | None = None,
+        *,
+        channels: int = 1,
+        threshold: float | None = None,
+        classes: Collection[str] | None = None,
+        channel: int | None = None,
+        stop: threading.Event | None = None,
+        progress: Progress = silent,
+    ) -> "Generator[Notice, None, None]":
+        """Events as they open and close, and the input's state, until it ends or `stop` is set.
+
+        `source` is a microphone (None, a name or a number), a stream's URL, or "-" for standard
+        input. `sample_rate` and `channels` describe raw 16-bit PCM, or are asked of a microphone.
+        """
+        from ossicle.audio.live import live_blocks, redacted
+        from ossicle.runtime.listening import Listener
+
+        name, stop, heard = redacted(source), stop or threading.Event(), Heard()
+        tracker = Tracker(self.graph, path=name, threshold=threshold, classes=classes)
+        items = live_blocks(
+            source,
+            rate_hz=sample_rate,
+            channels=channels,
+            channel=channel,
+            progress=progress,
+            stop=stop,
+        )
+        listener = Listener(tracker, lambda blocks: self._hear(blocks, name, progress, heard), name)
+        return listener.run(items, stop)
 
     def frames(
         self,

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from ossicle.audio.find import find_audio
@@ -27,7 +28,7 @@ def find_inputs(paths: Sequence[Path]) -> tuple[list[Input], list[Analysed]]:
             continue
         for file in found:
             files.setdefault(absolute(file), file)
-    depth = len(os.path.commonprefix(folders))  # type: ignore[arg-type]
+    depth = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False))))
     names = _distinct([PurePath(*_parts(file)[depth:]) for file in files.values()])
     pairs = zip(files.values(), names, strict=True)
     return [Input(str(file), file, name) for file, name in pairs], failures
