@@ -12,6 +12,7 @@ from ossicle.audio.arrays import is_array
 from ossicle.audio.find import find_audio
 from ossicle.config import Settings
 from ossicle.data.assemble import counted, some
+from ossicle.data.check import findings
 from ossicle.data.dataset import Clip, Dataset
 from ossicle.data.marks import apart
 from ossicle.data.splits import leaks, make_folds
@@ -69,6 +70,9 @@ class Plan:
         self.multi_label = any(len(clip.labels) > 1 for clip in self.corpus.clips)
         self.settings = adapt(settings, self.corpus, self.learn)
         self._describe()
+        for finding in findings(self.corpus.marks, self.corpus.facts):
+            if finding.serious:
+                progress(Note(finding.text, warning=True))
         self.measured, self.method = True, f"the {len(test):,} clips marked as test"
         self.parts: list[Part] = []
         if not test or self.settings.recipe.calibrate:

@@ -131,7 +131,8 @@ def _run(
             step_seconds=step_seconds,
         )
         if output:
-            _save(folder, run, plan, fitted[-1] if keep_model else None, fingerprint)
+            _save(folder, run, plan, fitted, keep_model, fingerprint)
+            progress(Note(f"Report: {output / runfolder.REPORT}"))
             if keep_model and (count := len(fitted[-1].suspects)):
                 text = f"Unmarked time resembles a class in {count:,} places, and was left out"
                 progress(Note(f"{text}. Listen to them: {output / runfolder.REVIEW}"))
@@ -173,12 +174,17 @@ def _review_table(plan: Plan, final: Fitted) -> bytes:
     return formats.encode("".join(map(formats.delimited, rows)))
 
 
-def _save(folder: RunFolder, run: Run, plan: Plan, final: Fitted | None, fingerprint: str) -> None:
+def _save(
+    folder: RunFolder, run: Run, plan: Plan, fitted: list[Fitted], keep: bool, fingerprint: str
+) -> None:
     import onnx
 
     from ossicle.training.onnxfile import stamp
+    from ossicle.workflows.report import run_report
 
-    files = {runfolder.METRICS: msgspec.json.encode(run)}
+    final = fitted[-1] if keep else None
+    report = run_report(run, plan.corpus, [part.held_out for part in plan.parts], fitted)
+    files = {runfolder.METRICS: msgspec.json.encode(run), runfolder.REPORT: report}
     if final:
         files[MODEL_NAME] = stamp(onnx.load_from_string(final.graph), run.model)
         files[runfolder.WEIGHTS] = final.weights
