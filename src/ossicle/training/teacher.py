@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -74,13 +74,11 @@ class Teacher:
         mel = (self._filters @ power[..., :-1]).clamp(min=1e-10).log10()
         mel = torch.maximum(mel, mel.amax(dim=(1, 2), keepdim=True) - 8)
         encoder = self._encoder
-        hidden: Tensor = F.gelu(
-            encoder.conv2(F.gelu(encoder.conv1(((mel + 4) / 4).to(self._dtype))))
-        )
+        hidden = F.gelu(encoder.conv2(F.gelu(encoder.conv1(((mel + 4) / 4).to(self._dtype)))))
         hidden = hidden.mT.contiguous() + encoder.embed_positions.weight[: hidden.shape[-1]]
         for layer in encoder.layers:
             hidden = layer(hidden, None)
-        return hidden
+        return cast(Tensor, hidden)
 
     def _encode_waveform(self, x: Tensor) -> Tensor:
         hidden: Tensor = self._encoder(F.layer_norm(x, x.shape[1:]).to(self._dtype))[0]

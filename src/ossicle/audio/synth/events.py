@@ -14,7 +14,7 @@ def contour(rng: Generator, samples: int, rate_hz: int) -> Samples:
     """A pitch ratio over time: steady or gliding, perhaps arched, trembling or stepped."""
     t = np.linspace(-1, 1, samples, dtype=np.float32)
     seconds = samples / rate_hz
-    octaves = s.wander(rng, samples, seconds * s.between(rng, 0.5, 12))
+    octaves: s.Signal = s.wander(rng, samples, seconds * s.between(rng, 0.5, 12))
     octaves = octaves + rng.normal() * t - rng.normal(0.7, 1) * t * t
     octaves *= s.between(rng, 0.004, 0.4)
     if rng.random() < 0.15:
@@ -26,7 +26,7 @@ def contour(rng: Generator, samples: int, rate_hz: int) -> Samples:
     return np.asarray(np.exp2(octaves.clip(-1.5, 1.5)))
 
 
-def periodic(rng: Generator, steps: Samples) -> Samples:
+def periodic(rng: Generator, steps: s.Signal) -> Samples:
     """A waveform with random harmonics, following the pitch `steps`."""
     count = int(np.clip(0.5 / steps.max(), 1, _TABLE // 8))
     gains = np.arange(1, count + 1) ** -rng.uniform(0, 1.6)

@@ -55,7 +55,7 @@ def cycles(steps: Signal) -> Samples:
 
 def sine(phase: Signal) -> Samples:
     """The sine of a phase in cycles."""
-    return np.sin(2 * np.pi * phase.astype(np.float32, copy=False))
+    return np.asarray(np.sin(2 * np.pi * phase.astype(np.float32, copy=False)))
 
 
 def envelope(rng: Generator, samples: int) -> Samples:

@@ -1,0 +1,1 @@
+"""Rebuilds the starter trunk; see docs/starter.md."""
