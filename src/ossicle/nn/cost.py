@@ -16,4 +16,4 @@ def count_macs(network: SoundNetwork, frontend: Frontend, seconds: float) -> int
     frames = torch.zeros(1, 1 + int(seconds / frontend.step_s), frontend.bands)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         network.eval()(frames)
-    return counter.get_total_flops() // 2
+    return int(counter.get_total_flops()) // 2

@@ -54,16 +54,16 @@ class Head(nn.Module):
         self.second = nn.Linear(network.hidden, outputs) if network.hidden else None
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.first(F.dropout(self.norm(x), self.dropout, self.training))
+        out: Tensor = self.first(F.dropout(self.norm(x), self.dropout, self.training))
         if self.second is not None:
-            x = self.second(F.dropout(F.relu(x), self.dropout, self.training))
-        return x
+            out = self.second(F.dropout(F.relu(out), self.dropout, self.training))
+        return out
 
     def slopes(self, x: Tensor) -> Tensor:
         """(batch or 1, outputs, size): what each input is multiplied by, once `norm` is folded."""
         if self.second is None:
             return self.first.weight[None]
-        active = (self.first(x) > 0).to(x.dtype)
+        active: Tensor = (self.first(x) > 0).to(x.dtype)
         return (self.second.weight * active[:, None]) @ self.first.weight
 
 

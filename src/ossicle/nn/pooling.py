@@ -106,7 +106,8 @@ class SSRP(FramePool):
 
 def _best_frames(x: Tensor, count: int) -> Tensor:
     """Where the `count` largest values lie along axis 1; any frame once none is left. Spoils x."""
-    if torch.jit.is_tracing():  # ONNX has no max pooling over a length that varies
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        # ONNX has no max pooling over a length that varies.
         padded = F.pad(x, (0, 0, 0, 0, 0, count), value=-torch.inf)
         return padded.topk(count, dim=1).indices.clamp(max=x.shape[1] - 1)
     # Max pooling runs over all channels at once. topk takes them one by one, and is far slower.

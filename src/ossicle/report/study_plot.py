@@ -15,7 +15,7 @@ _ACCURACY = "Accuracy (%), with its 95% interval"
 def as_png(study: Study) -> bytes:
     design = study.design
     panels = 3 if design.curves or design.measure == "cost" else 1
-    figure = Figure(figsize=(14 if panels > 1 else 8, 4.8), layout="constrained")
+    figure = Figure(figsize=(15 if panels > 1 else 9, 4.8), layout="constrained")
     figure.suptitle(design.title)
     axes = figure.subplots(1, panels, squeeze=False, sharey=design.measure == "cost")[0]
     rows = [row for row in study.rows if row.interval]
@@ -31,8 +31,8 @@ def as_png(study: Study) -> bytes:
         each.spines[["top", "right"]].set_visible(False)
         each.grid(alpha=0.25)
         each.set_axisbelow(True)
-        if each.get_legend_handles_labels()[1]:
-            each.legend(fontsize="small")
+    if any(each.get_legend_handles_labels()[1] for each in axes):
+        figure.legend(loc="outside right center", fontsize="small", frameon=False)
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=130)
     return content.getvalue()
