@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from ossicle.runtime.classifier import load as load
     from ossicle.runtime.events import Event as Event
     from ossicle.runtime.listening import Notice as Notice
+    from ossicle.runtime.explain import Explanation as Explanation
     from ossicle.scoring.results import Evaluation as Evaluation
     from ossicle.studies.results import Study as Study
     from ossicle.training.run import Run as Run
     from ossicle.workflows.archive import detect_files as detect_files
     from ossicle.workflows.archive import predict_files as predict_files
+    from ossicle.workflows.check import check_data as check_data
     from ossicle.workflows.demo import demo as demo
     from ossicle.workflows.describe import info as info
     from ossicle.workflows.evaluate import evaluate as evaluate
+    from ossicle.workflows.explain import explain as explain
     from ossicle.workflows.export import Export as Export
     from ossicle.workflows.export import export as export
     from ossicle.workflows.study import study as study
@@ -31,16 +34,19 @@ _HOMES = {
     "Analysed": "runtime.analysis",
     "Classifier": "runtime.classifier",
     "Evaluation": "scoring.results",
+    "Explanation": "runtime.explain",
     "Export": "workflows.export",
     "Event": "runtime.events",
     "Notice": "runtime.listening",
     "Prediction": "runtime.classifier",
     "Run": "training.run",
     "Study": "studies.results",
+    "check_data": "workflows.check",
     "crossval": "workflows.train",
     "demo": "workflows.demo",
     "detect_files": "workflows.archive",
     "evaluate": "workflows.evaluate",
+    "explain": "workflows.explain",
     "export": "workflows.export",
     "info": "workflows.describe",
     "load": "runtime.classifier",

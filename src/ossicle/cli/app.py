@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ossicle.cli import demo, export, learn, measure, study, use
+from ossicle.cli import data, demo, explain, export, learn, measure, study, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,8 +40,10 @@ for command in (
     use.predict,
     use.detect,
     use.listen,
+    explain.explain,
     export.export,
     measure.info,
     study.study,
 ):
     app.command()(command)
+app.add_typer(data.app, name="data")
