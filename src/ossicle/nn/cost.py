@@ -12,7 +12,7 @@ def count_parameters(network: SoundNetwork) -> int:
 
 
 def count_macs(network: SoundNetwork, frontend: Frontend, seconds: float) -> int:
-    """Multiply-accumulates of the convolutions and dense layers for one clip, from its log-mel on."""
+    """Multiply-accumulates of convolutions and dense layers for one clip, from its log-mel on."""
     frames = torch.zeros(1, 1 + int(seconds / frontend.step_s), frontend.bands)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         network.eval()(frames)
