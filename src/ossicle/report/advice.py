@@ -75,10 +75,9 @@ def _confusions(result: Evaluation) -> Iterator[Advice]:
             f"“{name}” was taken for “{other}” in {count:,} of {total:,} clips"
             for _, count, total, name, other in sorted(pairs, reverse=True)[:_MOST_NAMED]
         ]
-        text = (
-            "Record both classes of a pair in the same places, so that only the sound differs. "
-            "If you cannot tell them apart by ear either, make them one class."
-        )
+        text = "Record both classes in the same places, so that only the sound differs."
+        if len(result.classes) > 2:
+            text += " If you cannot tell them apart by ear either, make them one class."
         yield Advice("Separate the classes that get confused", text, items, "confusion")
 
 

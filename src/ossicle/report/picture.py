@@ -8,6 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from ossicle.data.assemble import counted
 from ossicle.report.shading import AGAINST, FOR, band_ticks, shade
 from ossicle.runtime.explain import Explanation
 
@@ -63,7 +64,8 @@ def _figure(shown: Explanation, name: str) -> Figure:
         below.set_ylabel("evidence")
         about = (
             f"Evidence {shown.logit - shown.bias:.2f} {'−' if shown.bias < 0 else '+'} "
-            f"bias {abs(shown.bias):.2f} = logit {shown.logit:.2f}"
+            f"bias {abs(shown.bias):.2f} = logit {shown.logit:.2f}, resolved into "
+            f"{counted(len(shown.values), 'frequency range')} every {shown.step_s * 1000:.0f} ms"
         )
         keys = [Patch(color=FOR, label="for"), Patch(color=AGAINST, label="against")]
         figure.legend(handles=keys, ncols=2, frameon=False, loc=(0.81, 0.86), handlelength=1)

@@ -45,7 +45,7 @@ def band_ticks(frontend: Frontend, count: int) -> list[tuple[float, str]]:
 
 
 def _rgb(colour: str) -> NDArray[np.float64]:
-    return np.array(list(bytes.fromhex(colour[1:]))) / 255
+    return np.array([part / 255 for part in bytes.fromhex(colour[1:])])
 
 
 def _resized(
