@@ -67,7 +67,7 @@ def fetch(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The set goes into DIR/NAME.")
     ] = Path(),
 ) -> None:
-    """Show a published data set's licence, then download it and print its folder."""
+    """Show a published set's licence, then download it."""
     from ossicle.data.fetch import fetch
 
     with progress_display() as progress:

@@ -82,7 +82,7 @@ def _illustrate(card: Card, heard: Scored) -> None:
         values = values[:, first : first + steps]
     frames = frames[first * stride : (first + steps) * stride]
     content = io.BytesIO()
-    pixels = shade(frames, values, stride, width=480, height=160)
+    pixels = shade(frames, values, stride, width=480, height=192)
     Image.fromarray(pixels).save(content, "JPEG", quality=82)
     start_s = heard.start_s + first * info.step_s
     card.picture = base64.b64encode(content.getvalue()).decode()

@@ -71,7 +71,7 @@ def render(
         listed=wrong[SHOWN:_LISTED],
         charts=[
             *plots.noise_chart(noise or {}),
-            *plots.learning_charts(run.curves if run else ()),
+            *plots.learning_charts(run.curves if run else (), len(result.classes)),
             *plots.reliability_chart(result),
         ],
         settings={

@@ -44,10 +44,10 @@ def matrix(result: Evaluation) -> Matrix | None:
     return Matrix([result.classes[i] for i in kept], rows)
 
 
-def learning_charts(curves: Sequence[Curve]) -> list[Chart]:
+def learning_charts(curves: Sequence[Curve], classes: int) -> list[Chart]:
     """The loss, and the accuracy on held-out clips, with a line for each network."""
     losses = [curve.loss for curve in curves if curve.loss]
-    accuracies = [curve.accuracy for curve in curves if curve.accuracy]
+    accuracies = [curve.accuracy for curve in curves if curve.accuracy and classes > 1]
     if not losses:
         return []
     steps, x_ticks = _axis(max(line[-1][0] for line in losses), "{:,.0f}".format, least_step=1)

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -79,10 +79,10 @@ def active_power(samples: Samples, rate_hz: int) -> float:
 
 def mixtures(
     samples: Samples, noise: Samples, snrs_db: Sequence[float], rate_hz: int
-) -> list[Samples]:
+) -> Iterator[Samples]:
     """`samples`, at its own level, with `noise` of the same length at each SNR."""
     equal = math.sqrt(active_power(samples, rate_hz) / max(active_power(noise, rate_hz), 1e-30))
-    return [samples + noise * (equal * 10 ** (-snr_db / 20)) for snr_db in snrs_db]
+    return (samples + noise * (equal * 10 ** (-snr_db / 20)) for snr_db in snrs_db)
 
 
 def accuracy_in_noise(
