@@ -55,15 +55,19 @@ class Analysis(msgspec.Struct, frozen=True, kw_only=True):
             if self.detect:
                 done = Analysed(path=file.path, events=self._events(file, jobs, report, heard))
             else:
-                done = Analysed(path=file.path, prediction=self._prediction(file, report, heard))
+                done = Analysed(
+                    path=file.path, prediction=self._prediction(file, jobs, report, heard)
+                )
         except AudioError as error:
             return Analysed(path=file.path, error=str(error))
         return replace(
             done, seconds=heard.seconds, rate_hz=heard.rate_hz, warnings=tuple(heard.warnings)
         )
 
-    def _prediction(self, file: Input, progress: Progress, heard: Heard) -> Prediction:
-        frames = self.model.frames(file.place, channel=self.channel, progress=progress, heard=heard)
+    def _prediction(self, file: Input, jobs: int, progress: Progress, heard: Heard) -> Prediction:
+        frames = self.model.frames(
+            file.place, channel=self.channel, jobs=jobs, progress=progress, heard=heard
+        )
         prediction = self.model.classify(frames, path=file.path, threshold=self.threshold)
         return replace(prediction, warnings=tuple(heard.warnings))
 

@@ -13,16 +13,15 @@ from numpy.typing import ArrayLike
 from ossicle.audio.arrays import is_array, read_array
 from ossicle.audio.blocks import Block
 from ossicle.audio.decode import array_blocks, read_blocks
-from ossicle.audio.frontend import Frames, log_mel
+from ossicle.audio.frontend import Frames
 from ossicle.errors import AudioError, SettingsError
-from ossicle.parallel import core_count
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime import clock, scores
 from ossicle.runtime.events import Event, Tracker, find_events
 from ossicle.runtime.explain import Explanation, explain, gather
 from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
-from ossicle.runtime.overlap import ahead
+from ossicle.runtime.overlap import overlapped_log_mel
 
 if TYPE_CHECKING:
     from ossicle.runtime.listening import Notice
@@ -131,10 +130,12 @@ class Classifier:
         if path and clock.is_triggered(Path(path)):
             text = f"{path}: a triggered recording leaves out the quiet, so it gets no clock times."
             progress(Note(text, warning=True))
-        frames = self.frames(source, sample_rate, channel=channel, progress=progress, heard=heard)
+        frames = self.frames(
+            source, sample_rate, channel=channel, jobs=jobs, progress=progress, heard=heard
+        )
         return find_events(
             self.graph,
-            ahead(frames) if core_count(jobs) > 1 else frames,
+            frames,
             path=path,
             threshold=threshold,
             classes=classes,
@@ -180,6 +181,7 @@ class Classifier:
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
+        jobs: int | None = 1,
         progress: Progress = silent,
         heard: Heard | None = None,
     ) -> Iterator[Frames]:
@@ -189,11 +191,11 @@ class Classifier:
             if sample_rate is None:
                 raise SettingsError("Samples need their rate: pass sample_rate=...")
             blocks = array_blocks(source, sample_rate, channel=channel)
-            return self._hear(blocks, "samples", progress, heard)
+            return self._hear(blocks, "samples", progress, heard, jobs)
         path, frontend = Path(source), self.info.frontend
         if not is_array(path):
             blocks = read_blocks(path, channel=channel, progress=progress)
-            return self._hear(blocks, path, progress, heard)
+            return self._hear(blocks, path, progress, heard, jobs)
         if not frontend.arrays:
             raise AudioError(
                 f"{path}: holds features, and this model learnt from audio. Give audio."
@@ -208,7 +210,12 @@ class Classifier:
         return (frames[start : start + 4096] for start in range(0, len(frames), 4096))
 
     def _hear(
-        self, blocks: Iterable[Block], name: object, progress: Progress, heard: Heard
+        self,
+        blocks: Iterable[Block],
+        name: object,
+        progress: Progress,
+        heard: Heard,
+        jobs: int | None = 1,
     ) -> Iterator[Frames]:
         """The frames of any audio, with a warning if its rate cannot hold the model's bands."""
         frontend = self.info.frontend
@@ -232,7 +239,7 @@ class Classifier:
                 progress(Step("Listening", heard.seconds, None))
                 yield block
 
-        return log_mel(checked(), frontend)
+        return overlapped_log_mel(checked(), frontend, jobs)
 
 
 def _path_of(source: Source) -> str | None:

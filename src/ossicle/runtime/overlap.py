@@ -1,16 +1,35 @@
-"""Let one stage of a pipeline work on another core, a little ahead of the next."""
+"""Several cores for one recording: each stage works a little ahead of the next."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from ossicle.audio.blocks import Block
+from ossicle.audio.frontend import Frames, log_mel, resample
+from ossicle.config import Frontend
+from ossicle.parallel import core_count
+
 T = TypeVar("T")
 
 _AHEAD = 6
 
 
-def ahead(items: Iterable[T]) -> Iterator[T]:
+def overlapped_log_mel(
+    blocks: Iterable[Block], frontend: Frontend, jobs: int | None
+) -> Iterator[Frames]:
+    """`log_mel`, to the last bit, on up to `jobs` cores, of which the caller keeps one."""
+    if jobs == 1 or (cores := core_count(jobs)) == 1:
+        return log_mel(blocks, frontend)
+    # The stages are unequal, so a thread more than there are cores keeps them all busy.
+    helpers = cores if cores == core_count(None) else cores - 1
+    rate_hz = frontend.sample_rate_hz
+    chunks = _ahead(resample(_ahead(blocks) if helpers > 2 else blocks, rate_hz))
+    frames = log_mel((Block(chunk, rate_hz) for chunk in chunks), frontend)
+    return _ahead(frames) if helpers > 1 else frames
+
+
+def _ahead(items: Iterable[T]) -> Iterator[T]:
     """The same items, none of which may be None, made by a thread of their own."""
     source = iter(items)
     thread = ThreadPoolExecutor(1)
