@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from ossicle.audio.frontend import Frames
 from ossicle.errors import SettingsError
 from ossicle.runtime import scores
+from ossicle.runtime.edges import Sighting, find_end, find_start
 from ossicle.runtime.graph import Graph, Windows
 from ossicle.runtime.modelfile import ModelInfo
 
-OVERLAP = 3  # so many windows hear each moment
-_TO_OPEN = 2  # windows must name a class: one alone has often caught the edge of something else
+OVERLAP = 4  # so many windows hear each moment
+# A window that names a class in some doubt has often caught the edge of something else. It opens an
+# event alone only if it is so far along the way from its threshold to certainty.
+_SURE = 0.4
 _TO_LAST = 0.5  # of its threshold keeps an event open
-_PATIENCE = 2  # windows in a row may fall below even that
-_EDGE = 0.3  # of the strongest evidence nearby
+_PATIENCE = 3  # windows in a row may fall below even that
 
 Change = Literal["start", "end"]
 
@@ -62,18 +64,11 @@ def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> NDArray[
     return chosen
 
 
-class _Sighting(NamedTuple):
-    """A window that named a class."""
-
-    first_step: int
-    evidence: NDArray[np.float32]  # (steps,): for the class and against the rest
-
-
 class _Track:
     """An event in the making. Only its latest windows are kept, since they alone place its end."""
 
     def __init__(self) -> None:
-        self.latest: deque[_Sighting] = deque(maxlen=OVERLAP)
+        self.latest: deque[Sighting] = deque(maxlen=OVERLAP)
         self.start_s: float | None = None  # set once it is sure
         self.score = 0.0
         self.misses = 0
@@ -91,7 +86,8 @@ class Tracker:
         classes: Collection[str] | None,
     ) -> None:
         self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
-        self._lasting = scores.thresholds(graph.info, threshold) * _TO_LAST
+        thresholds = scores.thresholds(graph.info, threshold)
+        self._lasting, self._sure = thresholds * _TO_LAST, thresholds + (1 - thresholds) * _SURE
         self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
         self._offset_s, self._frames = 0.0, 0
@@ -140,10 +136,17 @@ class Tracker:
                     yield from self._close(index)
             for index in named[row].nonzero()[0].tolist():
                 track = self._tracks.setdefault(index, _Track())
-                track.latest.append(_Sighting(first_step, evidence[row, index]))
+                track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
                 track.score = max(track.score, float(confidences[row, index]))
-                if track.start_s is None and (len(track.latest) >= _TO_OPEN or first_step == 0):
+                sure = len(track.latest) > 1 or track.score >= self._sure[index] or first_step == 0
+                if track.start_s is None and sure:
                     yield "start", self._event(index)
+
+    def _sighting(self, windows: Windows, step: int, evidence: NDArray[np.float32]) -> Sighting:
+        stride, reach = self._info.stride_frames, self._info.reach_frames
+        first, end = max(0, step * stride - reach), (step + windows.steps) * stride + reach
+        frames = windows.frames[first - windows.first_frame : end - windows.first_frame]
+        return Sighting(step, evidence, first, frames.copy())
 
     def _still_there(self, windows: Windows, confidences: scores.Scores) -> NDArray[np.bool_]:
         """Which classes are heard at least faintly, or would be but for a louder one."""
@@ -175,41 +178,16 @@ class Tracker:
 
     def _event(self, index: int) -> Event:
         info, track = self._info, self._tracks[index]
-        length_s = max(self._frames - 1, 1) * info.frontend.step_s
-        start_s, end_s = (min(max(at * info.step_s, 0), length_s) for at in _edges(track.latest))
+        frame_s, last = info.frontend.step_s, max(self._frames - 1, 1)
         if track.start_s is None:
-            track.start_s = min(start_s, length_s - info.frontend.step_s)
+            track.start_s = min(max(find_start(track.latest, info), 0), last - 1) * frame_s
+        end_s = min(find_end(track.latest, info), last) * frame_s
         start_s = round(self._offset_s + track.start_s, 3)
         return Event(
             path=self._path,
             start=start_s,
-            end=round(self._offset_s + max(end_s, track.start_s + info.frontend.step_s), 3),
+            end=round(self._offset_s + max(end_s, track.start_s + frame_s), 3),
             label=info.classes[index],
             score=round(track.score, 4),
             clock=self._began + timedelta(seconds=start_s) if self._began else None,
         )
-
-
-def _edges(sightings: deque[_Sighting]) -> tuple[float, float]:
-    """Where the evidence of these windows rises and falls, in steps and parts of a step."""
-    # A window far from the next one has found a sound of its own, so each end has its own windows.
-    reach = len(sightings[0].evidence)
-    first, last = sightings[0].first_step, sightings[-1].first_step
-    rise, _ = _crossings([one for one in sightings if one.first_step < first + reach])
-    _, fall = _crossings([one for one in sightings if one.first_step > last - reach])
-    return rise, fall
-
-
-def _crossings(sightings: list[_Sighting]) -> tuple[float, float]:
-    origin = sightings[0].first_step - 1  # an empty step on either side, so there is a crossing
-    total = np.zeros(sightings[-1].first_step + len(sightings[-1].evidence) + 1 - origin)
-    for first_step, evidence in sightings:
-        total[first_step - origin :][: len(evidence)] += evidence
-    if total.max() <= 0:  # the head's bias named the class, and no frame did
-        total[1:-1] = 1
-    total -= _EDGE * total.max()
-    rise, fall = np.flatnonzero(total > 0)[[0, -1]]
-    return (
-        float(origin + rise - total[rise] / (total[rise] - total[rise - 1])),
-        float(origin + fall + total[fall] / (total[fall] - total[fall + 1])),
-    )

@@ -26,6 +26,8 @@ class Windows(NamedTuple):
     # (windows, outputs, bands of the trunk, steps): each place's share of each logit, which the
     # shares and a bias add up to. None for a pyramid.
     evidence: NDArray[np.float32] | None
+    frames: Frames  # all that these windows see, and perhaps more
+    first_frame: int  # the place of `frames` in the recording
 
 
 class Graph:
@@ -83,9 +85,8 @@ class Graph:
             raise ModelError(
                 f"{self.name}: its graph does not fit its metadata. Train it again."
             ) from error
-        return Windows(
-            starts, rest[0].shape[-1] if rest else steps, logits, rest[0] if rest else None
-        )
+        steps, evidence = (rest[0].shape[-1], rest[0]) if rest else (steps, None)
+        return Windows(starts, steps, logits, evidence, frames, origin * info.stride_frames)
 
 
 @functools.lru_cache(2)
