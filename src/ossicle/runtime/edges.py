@@ -48,8 +48,8 @@ def _edges(sightings: Sequence[Sighting], info: ModelInfo) -> tuple[float, float
     frames = np.empty((last.first_frame + len(last.frames) - origin, last.frames.shape[1]))
     for one in sightings:
         frames[one.first_frame - origin :][: len(one.frames)] = one.frames
-    chosen = slice(max(0, round(rise) - origin), round(fall) + 1 - origin)
-    pause = _PAUSE_STEPS * info.stride_frames
+    stride, pause = info.stride_frames, _PAUSE_STEPS * info.stride_frames
+    chosen = slice(max(0, round(rise) - origin - stride), round(fall) + 1 - origin + stride)
     sounds = [
         (first + origin, end + origin)
         for first, end in _sounds(frames, chosen, pause)
@@ -62,8 +62,12 @@ def _chosen_steps(sightings: Sequence[Sighting]) -> tuple[float, float]:
     """Where the summed evidence rises and falls, in steps and parts of a step."""
     origin = sightings[0].first_step - 1  # an empty step on either side, so there is a crossing
     total = np.zeros(sightings[-1].first_step + len(sightings[-1].evidence) + 1 - origin)
+    heard_by = np.zeros_like(total)
     for one in sightings:
         total[one.first_step - origin :][: len(one.evidence)] += one.evidence
+        heard_by[one.first_step - origin :][: len(one.evidence)] += 1
+    # So that chance gives a step the same spread, however many windows hold it.
+    total /= np.sqrt(heard_by.clip(1))
     if total.max() <= 0:  # the head's bias named the class, and no frame did
         total[1:-1] = 1
     total -= _CHOSEN * total.max()
