@@ -1,5 +1,6 @@
 """The papers' presets and `scene`: their sizes, and that each of them trains."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -102,3 +103,10 @@ def test_every_weight_learns_in_the_real_loop(preset, tiny_data, tmp_path):
     assert loop.curve.accuracy[-1][0] == job.steps == 2
     unchanged = [name for name, x in network.cpu().named_parameters() if x.equal(before[name])]
     assert not unchanged
+
+
+def test_the_examples_in_the_docs_run():
+    page = (Path(__file__).parents[1] / "docs" / "methods.md").read_text("utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    assert code.count("assert ") == 2
+    exec(code, {})
