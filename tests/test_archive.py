@@ -20,6 +20,7 @@ from ossicle.cli.app import app
 from ossicle.data.groups import recording_name
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import OutputError, SettingsError
+from ossicle.workflows import spread
 
 PLANTED = {
     "north/a.wav": [("low", 1, 2), ("high", 8, 9)],
@@ -185,7 +186,7 @@ def test_earlier_output_needs_overwrite_and_resume_needs_the_same_job(options):
         detect(**options)
     with pytest.raises(OutputError, match="other settings"):
         detect(**options, resume=True, threshold=0.9)
-    with pytest.raises(OutputError, match="left the input|other settings"):
+    with pytest.raises(OutputError, match=r"left the input|other settings"):
         detect("site/north", **options, resume=True)
     assert detect(**options, resume=True) == []
     assert len(detect(**options, overwrite=True)) == 3
@@ -292,11 +293,22 @@ def test_a_reader_that_stops_early_gets_no_complaint():
         assert process.stderr.read() == b""
 
 
+def test_processes_give_the_results_of_threads(monkeypatch):
+    copies(40)
+    Path("site/broken.wav").write_text("not sound")
+    expected = detect()
+    monkeypatch.setattr(spread, "_MOST_THREADS", 0)
+    monkeypatch.setattr(spread, "_FILES_A_PROCESS", 1)
+    monkeypatch.delattr(spread, "_on_threads")
+    assert detect() == expected
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_local_results():
     pytest.importorskip("distributed")
     from distributed import Client
 
-    copies(150)
+    copies(600)
+    Path("site/broken.wav").write_text("not sound")
     detect(output="local.csv")
     Path("elsewhere").mkdir()
     with contextlib.ExitStack() as stack:

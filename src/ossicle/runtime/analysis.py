@@ -20,6 +20,10 @@ class Input(msgspec.Struct, frozen=True):
     place: Path  # where to read it
     name: PurePath  # its folders and stem, which no other input has, for files that mirror it
 
+    def in_message(self, text: str) -> str:
+        """`text`, naming this file as the user did."""
+        return text.replace(str(self.place), self.path, 1)
+
 
 class Analysed(msgspec.Struct, frozen=True, kw_only=True):
     """What came of one file. One that failed has an `error`, and no results at all."""
@@ -49,7 +53,10 @@ class Analysis(msgspec.Struct, frozen=True, kw_only=True):
         heard = Heard()
 
         def report(update: Step | Note) -> None:
-            (heard.note if isinstance(update, Note) else progress)(update)
+            if isinstance(update, Note):
+                heard.warnings.append(file.in_message(update.text))
+            else:
+                progress(update)
 
         try:
             if self.detect:
@@ -59,7 +66,7 @@ class Analysis(msgspec.Struct, frozen=True, kw_only=True):
                     path=file.path, prediction=self._prediction(file, jobs, report, heard)
                 )
         except AudioError as error:
-            return Analysed(path=file.path, error=str(error))
+            return Analysed(path=file.path, error=file.in_message(str(error)))
         return replace(
             done, seconds=heard.seconds, rate_hz=heard.rate_hz, warnings=tuple(heard.warnings)
         )

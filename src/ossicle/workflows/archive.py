@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from ossicle import parallel
 from ossicle.errors import OutputError, SettingsError
 from ossicle.progress import Note, Progress, silent
 from ossicle.runtime import clock, scores
@@ -20,7 +19,7 @@ from ossicle.runtime.events import chosen_classes
 from ossicle.runtime.sheets import Sheet, open_sheet
 from ossicle.workflows.inputs import absolute, find_inputs
 from ossicle.workflows.ledger import Ledger
-from ossicle.workflows.spread import spread
+from ossicle.workflows.spread import workers
 
 Place = str | os.PathLike[str]
 Output = Place | Callable[[str], object] | None  # a file or folder, or what to call with the text
@@ -114,7 +113,7 @@ def _run(
         raise SettingsError("An Audacity track is for one recording. Give a folder with -o.")
     if analysis.clips:
         _check_clips(analysis.clips, given, () if resume or overwrite else files)
-    with parallel.cluster(scheduler) if scheduler else parallel.threads(jobs) as executor:
+    with workers(len(files), jobs, scheduler) as spread:
         keep = _printer(sheet, output) if callable(output) else None
         if target:
             if target.is_dir() and not mirrored:
@@ -125,9 +124,7 @@ def _run(
             if len(left) < len(files):
                 progress(Note(f"{len(files) - len(left):,} of {len(files):,} files are done."))
             files, keep = left, ledger.add
-        cores = None if scheduler else parallel.core_count(jobs)
-        results = spread(analysis, files, executor, cores=cores, progress=progress)
-        with contextlib.closing(results):
+        with contextlib.closing(spread(analysis, files, progress)) as results:
             for done, file in itertools.chain(zip(failures, itertools.repeat(None)), results):
                 if keep:
                     keep(done, file)

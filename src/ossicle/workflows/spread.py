@@ -1,31 +1,50 @@
-"""Analyse files on an executor, and give their results in order."""
+"""Analyse files on this machine's cores or on a cluster, and give their results in order."""
 
 import contextlib
+import functools
+import itertools
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 
 from msgspec.structs import replace
 
+from ossicle import parallel
 from ossicle.errors import OssicleError
 from ossicle.progress import Note, Progress, Step
 from ossicle.runtime.analysis import Analysed, Analysis, Input
 
-_IN_FLIGHT = 512  # files: enough that the other cores go on while one is held up by a long one
+Results = Generator[tuple[Analysed, Input], None, None]
+Spread = Callable[[Analysis, Sequence[Input], Progress], Results]
+
+_IN_FLIGHT = 512  # tasks: enough that the other cores go on while one is held up by a long file
+# A fifth or so of a short clip's time holds the interpreter lock, which would stop more threads
+# from helping. Processes have no such limit, but take as long to start as these files to analyse.
+_MOST_THREADS, _FILES_A_PROCESS = 3, 200
+# Sending a task costs about as much as analysing a short clip, so those travel together.
+_BATCH_FILES, _BATCH_BYTES = 32, 8_000_000
 
 
-def spread(
-    analysis: Analysis,
-    files: Sequence[Input],
-    executor: Executor,
-    *,
-    cores: int | None,
-    progress: Progress,
-) -> Generator[tuple[Analysed, Input], None, None]:
-    """`cores` is how many `executor` has on this machine, or None for a cluster."""
+@contextlib.contextmanager
+def workers(files: int, jobs: int | None, scheduler: str | None) -> Iterator[Spread]:
+    """What suits so many files. A cluster that does not answer is an error at once."""
+    cores = parallel.core_count(jobs)
+    if scheduler:
+        with parallel.cluster(scheduler) as executor:
+            yield functools.partial(_in_batches, executor)
+    elif (processes := min(cores, files // _FILES_A_PROCESS)) > _MOST_THREADS:
+        with parallel.processes(processes) as executor:
+            yield functools.partial(_in_batches, executor)
+    else:
+        with parallel.threads(cores) as executor:
+            yield functools.partial(_on_threads, executor, cores)
+
+
+def _on_threads(
+    executor: Executor, cores: int, analysis: Analysis, files: Sequence[Input], progress: Progress
+) -> Results:
     closed = threading.Event()
-    waiting: deque[Future[Analysed]] = deque()
 
     def watch(step: Step | Note) -> None:
         if closed.is_set():  # or Ctrl-C would wait for the end of a night's recording
@@ -33,30 +52,55 @@ def spread(
         if len(files) == 1:
             progress(step)
 
-    def submit(file: Input) -> Future[Analysed]:
-        if cores is None:
-            return executor.submit(analysis.run, replace(file, place=file.place.absolute()))
-        return executor.submit(analysis.run, file, max(1, cores // len(files)), watch)
+    def work(file: Input) -> list[Analysed]:
+        return [analysis.run(file, max(1, cores // len(files)), watch)]
 
     try:
-        for index, file in enumerate(files):
-            with _cluster_errors(file) if cores is None else contextlib.nullcontext():
-                waiting.extend(map(submit, files[index + len(waiting) : index + _IN_FLIGHT]))
-                done = waiting.popleft().result()
-            progress(Step("Analysing", index + 1, len(files)))
-            yield done, file
+        yield from _in_order((executor.submit(work, file) for file in files), files, progress)
     finally:
         closed.set()
 
 
-@contextlib.contextmanager
-def _cluster_errors(file: Input) -> Generator[None, None, None]:
+def _in_batches(
+    executor: Executor, analysis: Analysis, files: Sequence[Input], progress: Progress
+) -> Results:
+    tasks = (executor.submit(_run_batch, analysis, batch) for batch in _batches(files))
     try:
-        yield
+        yield from _in_order(tasks, files, progress)
     except OssicleError:
         raise
-    except Exception as error:  # Dask's errors share no narrower base.
+    except Exception as error:  # The errors of Dask and of process pools share no narrower base.
         raise OssicleError(
-            f"{file.path}: the cluster gave no result ({type(error).__name__}: {error}). "
-            "See that it is running, with this Ossicle on every worker, then use --resume."
+            f"The workers gave no result ({type(error).__name__}: {error}). See that they are "
+            "running and have this Ossicle, then go on with --resume."
         ) from error
+
+
+def _in_order(
+    tasks: Iterator[Future[list[Analysed]]], files: Sequence[Input], progress: Progress
+) -> Results:
+    waiting, count = deque(itertools.islice(tasks, _IN_FLIGHT)), 0
+    while waiting:
+        for done in waiting.popleft().result():
+            count += 1
+            progress(Step("Analysing", count, len(files)))
+            yield done, files[count - 1]
+        waiting.extend(itertools.islice(tasks, 1))
+
+
+def _batches(files: Sequence[Input]) -> Iterator[list[Input]]:
+    """With absolute paths, since a worker has a working folder of its own."""
+    batch, size = [], 0
+    for file in files:
+        batch.append(replace(file, place=file.place.absolute()))
+        with contextlib.suppress(OSError):  # the worker will say what is wrong
+            size += file.place.stat().st_size
+        if len(batch) == _BATCH_FILES or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _run_batch(analysis: Analysis, batch: Sequence[Input]) -> list[Analysed]:
+    return [analysis.run(file) for file in batch]
