@@ -38,6 +38,7 @@ PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+STUDY = "ssrp-temporal-pool --set=epochs=1"
 ROWS = ("detect", "predict", "samples", "start", "cores", "listen", "formats", "growth", "steps")
 SLOW_ROWS = ("train", "training_growth")
 Figures = Iterator[Figure]
@@ -141,16 +142,19 @@ class Bench:
         yield Figure(work, (np.diff(marks) / 5 * 100).tolist(), unit="%", at_most=1)
 
     def formats(self) -> Figures:
-        suffixes, rates = ("wav", "flac", "mp3", "ogg"), (16_000, 44_100, 48_000)
-        for suffix, rate_hz, channels in itertools.product(suffixes, rates, (1, 2)):
-            path = self.inputs.recording(60 * self.scale, rate_hz, channels, suffix)
-            column = f"{rate_hz / 1000:g} kHz {'mono' if channels == 1 else 'stereo'}"
-            sides = {"peer": partial(self.yamnet.run, path)}
-            sides["Ossicle"] = lambda path=path: list(self.model.detect(path, jobs=1))
-            sides["Ossicle"]()  # the first file of a format loads its decoder
-            yield contest(f"API, one {suffix.upper()} file", sides, self.rounds, column=column)
-            folder = self.inputs.repeated(path, 4)
-            yield self._race(f"CLI, four {suffix.upper()} files", "detect", folder, column=column)
+        """Through the API file by file, and through the CLI all of a format at once."""
+        seconds = max(5, 60 * self.scale)
+        for suffix in ("wav", "flac", "mp3", "ogg"):
+            paths = []
+            for rate_hz, channels in itertools.product((16_000, 44_100, 48_000), (1, 2)):
+                paths.append(path := self.inputs.recording(seconds, rate_hz, channels, suffix))
+                sides = {"peer": partial(self.yamnet.run, path)}
+                sides["Ossicle"] = lambda path=path: list(self.model.detect(path, jobs=1))
+                sides["Ossicle"]()  # the first file of a format loads its decoder
+                column = f"{rate_hz / 1000:g} kHz {'mono' if channels == 1 else 'stereo'}"
+                yield contest(f"{suffix.upper()}, {seconds:g} s", sides, self.rounds, column=column)
+            work = f"`detect` on 18 {suffix.upper()} files of {seconds:g} s, of all six kinds below"
+            yield self._race(f"{work}, against the peer", "detect", self.inputs.linked(3 * paths))
 
     def _grow(self, command: str, small: Work, large: Work, **more: object) -> Figure:
         work, sides = f"Ten times the input, {command}", {"large": large, "small": small}
@@ -196,16 +200,18 @@ class Bench:
         yield Figure(work, [100 * (1 - steps / total)], detail, unit="%", at_most=20)
 
     def training_growth(self) -> Figures:
+        """Steps are fixed: left alone they grow as a square root, and would hide the rest."""
+
         def learn(words: list[str], count: int) -> None:
             data, output = self.inputs.clips(count), self.inputs.unused()
-            self._command(*words, data, "-o", output, "--set", "folds=1")
+            self._command(*words, data, "-o", output, "--set=folds=1")
 
-        sizes = [max(40, round(100 * self.scale)) * n for n in (1, 10)]
+        sizes = [max(2 * len(self.model.classes), round(100 * self.scale)) * n for n in (1, 10)]
         for count in sizes:
             self.inputs.clips(count)
-        for words in (["train"], ["crossval"], ["study", "ssrp-temporal-pool", "--set=epochs=1"]):
-            sides = (partial(learn, words, count) for count in sizes)
-            yield self._grow(f"`{words[0]}`", *sides, clock=time.perf_counter)
+        for words in ("train --set=steps=20", "crossval --set=steps=20", f"study {STUDY}"):
+            sides = (partial(learn, words.split(), count) for count in sizes)
+            yield self._grow(f"`{words}`", *sides, clock=time.perf_counter)
 
 
 def main() -> None:

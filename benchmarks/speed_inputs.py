@@ -48,11 +48,11 @@ class Inputs:
             soundfile.write(path, sound(44_100, number, len(classes)), 44_100)
         return folder
 
-    def repeated(self, path: Path, count: int) -> Path:
-        """A folder that holds a file so many times, which spares encoding more."""
+    def linked(self, paths: Sequence[Path]) -> Path:
+        """A folder of these files. Naming one several times spares encoding more."""
         folder = self.unused()
         folder.mkdir()
-        for number in range(count):
+        for number, path in enumerate(paths):
             os.link(path, folder / f"{number}{path.suffix}")
         return folder
 

@@ -79,10 +79,11 @@ def tables(figures: Sequence[Figure]) -> str:
     cells = [figure for figure in figures if figure.column]
     grid = [
         (work, *(cell.text() for cell in row))
-        for work, row in itertools.groupby(sorted(cells, key=lambda c: c.work), lambda c: c.work)
+        for work, row in itertools.groupby(cells, lambda cell: cell.work)
     ]
     columns = dict.fromkeys(cell.column for cell in cells)
-    return text + _table(("`detect`: the peer's time over ours", *columns), grid)
+    text += _table(("`Classifier.detect`, against the peer", *columns), grid)
+    return text + '"Against" means the other\'s time divided by ours.\n'
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
