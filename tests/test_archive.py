@@ -196,6 +196,26 @@ def test_earlier_output_needs_overwrite_and_resume_needs_the_same_job(options):
         detect(**options, resume=True)
 
 
+def test_overwriting_replaces_a_recordings_marks_only_when_it_gets_there():
+    options = {"output": "out", "format": "audacity"}
+    detect(**options)
+    Path("out/south/a.txt").write_text("corrected")
+    with contextlib.closing(
+        ossicle.detect_files("site", "model.onnx", **options, overwrite=True)
+    ) as results:
+        next(results)
+    assert Path("out/south/a.txt").read_text() == "corrected"
+    assert len(detect(**options, resume=True)) == 2
+    assert "middle" in Path("out/south/a.txt").read_text()
+
+
+def test_deleted_results_are_made_again_without_a_flag():
+    detect(output="out.csv")
+    Path("out.csv").unlink()
+    detect(output="out.csv")
+    assert len(rows("out.csv")) == 3
+
+
 def test_nothing_of_the_users_is_replaced():
     Path("site/south/a.txt").write_text("1\t2\tmine\n")
     before = contents()

@@ -236,7 +236,7 @@ class Classifier:
                     progress(Note(text, warning=True))
                 heard.rate_hz = block.rate_hz
                 heard.seconds += len(block.samples) / block.rate_hz
-                progress(Step("Listening", heard.seconds, None))
+                progress(Step("Reading", heard.seconds, None))
                 yield block
 
         return overlapped_log_mel(checked(), frontend, jobs)

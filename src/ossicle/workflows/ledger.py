@@ -29,7 +29,8 @@ class _Plan(msgspec.Struct, frozen=True):
     """The journal's first line."""
 
     fingerprint: str
-    earlier: list[str]  # files for single recordings that runs before this one wrote
+    earlier: list[str]  # files for single recordings that runs before this one wrote,
+    replacing: list[str]  # and those of them that this one was told to replace
 
 
 class _Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,7 +55,7 @@ class Ledger:
             self.status = output / "status.csv"
         else:
             self.status = output.with_name(f"{output.name.removesuffix('.csv')}.status.csv")
-        self._journal = self.status.with_name(f".{self.status.stem}.ossicle")
+        self._journal = self.status.with_name(f".{'status' if mirrored else output.name}.ossicle")
         header = encode(sheet.header)
         self._size, self._checksum = len(header), zlib.crc32(header)
         self._rows, self._seconds = 0, 0.0
@@ -75,17 +76,20 @@ class Ledger:
             kept = self._complete(entries, files) if resumed else []
             done = {entry.key for entry in kept}
             files = [file for file in files if absolute(file.path) not in done]
-            self._check(files, ours if plan else None, replace=resumed or overwrite)
+            self._check(files, ours if plan else None)
+            doomed = ours & set(map(self._file_of, files))
+            if not overwrite:
+                allowed = set(plan.replacing if plan and resumed else ())
+                self._spare(doomed - allowed, resumed)
+                doomed &= allowed
             if kept:
                 self._size, self._checksum = kept[-1].size, kept[-1].checksum
                 self._rows = sum(entry.rows for entry in kept)
                 self._seconds = sum(entry.seconds for entry in kept)
-            elif self._mirrored and not resumed:  # or a later --resume would keep the stale ones
-                for file in files:
-                    (self._output / self._file_of(file)).unlink(missing_ok=True)
             if not self._mirrored and self._output.exists():
                 os.truncate(self._output, self._size if kept else 0)
-            write(self._journal, "".join(map(_line, [_Plan(fingerprint, sorted(ours)), *kept])))
+            plan = _Plan(fingerprint, sorted(ours), sorted(doomed))
+            write(self._journal, "".join(map(_line, [plan, *kept])))
             if not (self._mirrored or kept):
                 write(self._output, encode(self._sheet.header))
             write(self.status, encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept))))
@@ -111,6 +115,8 @@ class Ledger:
             checksum=zlib.crc32(content, self._checksum),
         )
         with self._writing():
+            if own_file:  # or, after a kill, an earlier run's file would pass for this one's
+                (self._output / own_file).unlink(missing_ok=True)
             _append(self._journal, _line(entry).encode())
             if own_file:
                 write(self._output / own_file, content)
@@ -123,8 +129,8 @@ class Ledger:
     def _file_of(self, file: Input) -> str:
         return file.name.as_posix() + self._sheet.suffix
 
-    def _check(self, files: Sequence[Input], ours: set[str] | None, *, replace: bool) -> None:
-        """`ours` is None if no run has written here."""
+    def _check(self, files: Sequence[Input], ours: set[str] | None) -> None:
+        """Refuse to replace what is not `ours`, which is None if no run has written here."""
         output = self._output
         if output.exists() and not (output.is_dir() if self._mirrored else output.is_file()):
             raise OutputError(f"{output}: is not a {'folder' if self._mirrored else 'plain file'}.")
@@ -141,9 +147,15 @@ class Ledger:
                     f"{path}: exists, and was not written by Ossicle, so not even --overwrite "
                     "replaces it. Move it, or write somewhere else."
                 )
-        if not replace and any(path.exists() for path in targets):
+
+    def _spare(self, own_files: set[str], resumed: bool) -> None:
+        """Refuse to replace earlier results."""
+        paths = [self._output / name for name in own_files]
+        if not resumed:
+            paths.append(self.status if self._mirrored else self._output)
+        if any(path.exists() and (self._mirrored or path.stat().st_size) for path in paths):
             raise OutputError(
-                f"{output}: holds earlier results, and perhaps corrections. Write somewhere else, "
+                f"{self._output}: holds earlier results, and perhaps corrections. Write somewhere else, "
                 "go on with --resume, or replace them with --overwrite."
             )
 
