@@ -155,8 +155,8 @@ class Ledger:
             paths.append(self.status if self._mirrored else self._output)
         if any(path.exists() and (self._mirrored or path.stat().st_size) for path in paths):
             raise OutputError(
-                f"{self._output}: holds earlier results, and perhaps corrections. Write somewhere else, "
-                "go on with --resume, or replace them with --overwrite."
+                f"{self._output}: holds earlier results, and perhaps corrections. "
+                "Write somewhere else, go on with --resume, or replace them with --overwrite."
             )
 
     def _complete(self, entries: Sequence[_Entry], files: Sequence[Input]) -> list[_Entry]:
