@@ -83,6 +83,7 @@ class _Dcase(Sheet):
     suffix = ".tsv"
 
     def text(self, done: Analysed, *, rows_before: int = 0, seconds_before: float = 0.0) -> str:
+        rows: list[tuple[object, ...]]
         rows = [(done.path, event.start, event.end, event.label) for event in done.events]
         return "".join(formats.delimited(row, "\t") for row in rows or [(done.path,)])
 

@@ -89,7 +89,7 @@ class Ledger:
             if not self._mirrored and self._output.exists():
                 os.truncate(self._output, self._size if kept else 0)
             plan = _Plan(fingerprint, sorted(ours), sorted(doomed))
-            write(self._journal, "".join(map(_line, [plan, *kept])))
+            write(self._journal, _line(plan) + "".join(map(_line, kept)))
             if not (self._mirrored or kept):
                 write(self._output, encode(self._sheet.header))
             write(self.status, encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept))))
