@@ -29,10 +29,10 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 @app.command()
 def build(
     ambience: Annotated[Path, typer.Argument(help="A folder of background recordings (.ogg).")],
-    cache: Annotated[Path, typer.Option(help="Keeps finished work; needs about 8 GB.")],
+    cache: Annotated[Path, typer.Option(help="Keeps finished work; needs about 5 GB.")],
     output: Path = STARTER,
     shards: Annotated[int, typer.Option(min=1, help="Sets of 1,024 scenes.")] = 40,
-    steps: Annotated[int, typer.Option(min=1)] = 40_000,
+    steps: Annotated[int, typer.Option(min=1)] = 30_000,
 ) -> None:
     """Rebuild the starter trunk. After a break, the same command goes on where it stopped."""
     backgrounds = sorted(ambience.glob("*.ogg"))
@@ -57,7 +57,7 @@ def build(
         settings,
         steps=steps,
         checkpoint=cache / f"student-{shards}-{steps}.pt",
-        on_loss=lambda done, loss: typer.echo(f"Step {done} of {steps}: loss {loss:.3f}", err=True),
+        on_loss=lambda done, loss: typer.echo(f"Step {done}: loss {loss:.3f}", err=True),
     )
     files.write(output, safetensors.torch.save(shipped_state(trunk)))
     typer.echo(output)

@@ -77,9 +77,11 @@ class Student(nn.Module):
             maps = self.encoder.trunk(x)
             said = self.by_step(maps.permute(0, 3, 2, 1).flatten(2))
             summed = self.by_scene(self.encoder.describe(maps))
-        loss: Tensor = F.mse_loss(said.float(), steps.float())
-        loss += _SCENE_WEIGHT * F.mse_loss(summed.float(), scenes)
-        return loss
+        by_step, by_scene = (
+            F.mse_loss(said.float(), steps.float()),
+            F.mse_loss(summed.float(), scenes),
+        )
+        return torch.add(by_step, by_scene, alpha=_SCENE_WEIGHT)
 
 
 def distort(mels: Tensor, floor: float) -> Tensor:
@@ -88,8 +90,21 @@ def distort(mels: Tensor, floor: float) -> Tensor:
     bands = torch.linspace(-1, 1, mels.shape[1])[:, None]
     ripple = torch.randn_like(gain) * torch.cos(6 * rate * bands + 2 * torch.pi * phase)
     db = 50 * gain - 45 + (8 * tilt - 4) * bands + 2 * ripple
-    heard = ((mels.float() + db * _NEPERS_PER_DB).exp() + floor).log()
+    heard: Tensor = ((mels.float() + db * _NEPERS_PER_DB).exp() + floor).log()
     return ((heard - STARTER_MEAN) / STARTER_SCALE)[:, None]
+
+
+def degrade(mels: Tensor) -> Tensor:
+    """Log-mels with steady noise added to some and the top bands cut from others."""
+    noisy, level, dull, edge = torch.rand(4, len(mels), 1, 1)
+    power = mels.float().exp()
+    spectra = power.mean(dim=2, keepdim=True)
+    loudness = spectra.mean(dim=1, keepdim=True)
+    noise = (spectra / loudness).roll(1, dims=0) * (0.5 * torch.randn_like(power)).exp()
+    power += (noisy < 0.4) * loudness * 10 ** (-1.2 - 2.5 * level) * noise  # 12 to 37 dB down
+    # From just under the top of 8 kHz audio, and most often near there.
+    above = torch.linspace(0, 1, mels.shape[1])[:, None] > 0.75 + 0.2 * edge**2
+    return power.masked_fill((dull < 0.25) & above, 0).log()
 
 
 def distil(
@@ -100,7 +115,10 @@ def distil(
     checkpoint: Path,
     on_loss: Callable[[int, float], object],
 ) -> Trunk:
-    """Train from nothing, or go on from `checkpoint` as if there had been no break."""
+    """Train from nothing, or go on from `checkpoint` as if there had been no break.
+
+    After `steps` come a fifth as many again, in which the trunk alone hears degraded sound.
+    """
     torch.manual_seed(0)
     student = Student(settings, lessons.steps.shape[-1])
     student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -112,26 +130,31 @@ def distil(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    losses = []
-    for step in range(first, steps):
+    losses, total = [], steps + steps // 5
+    for step in range(first, total):
         torch.manual_seed(step)
         chosen = torch.randint(len(lessons.mels), (_BATCH,))
-        x = distort(lessons.mels[chosen], settings.frontend.floor)
+        mels = lessons.mels[chosen]
+        x = distort(mels if step < steps else degrade(mels), settings.frontend.floor)
         loss = student(x, lessons.steps[chosen], lessons.scenes[chosen])
         loss.backward()
         losses.append(loss.item())
+        share = _rate(step, steps) if step < steps else 0.4 * _rate(step - steps, total - steps)
         for optimiser in optimisers:
             for group in optimiser.param_groups:
-                share = min((step + 1) / 30, 1, (1 - step / steps) / 0.7)
                 group["lr"] = optimiser.defaults["lr"] * share
             optimiser.step()
             optimiser.zero_grad()
-        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
+        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == total:
             with files.replacing(checkpoint) as temporary:
                 torch.save((step + 1, [part.state_dict() for part in parts]), temporary)
             on_loss(step + 1, sum(losses) / len(losses))
             losses = []
     return student.encoder.trunk.eval()
+
+
+def _rate(step: int, steps: int) -> float:
+    return min((step + 1) / 30, 1, (1 - step / steps) / 0.7)
 
 
 def _optimisers(student: Student) -> list[torch.optim.Optimizer]:

@@ -70,13 +70,21 @@ def test_components_are_half_whitened():
     torch.testing.assert_close(variances, spreads / spreads.mean())
 
 
+def test_degrading_adds_faint_noise_or_cuts_only_the_top_bands():
+    torch.manual_seed(0)
+    power = distil.degrade(torch.zeros(200, 64, 8)).exp()
+    kept = power[:, :48].mean(dim=(1, 2))
+    assert 1 == kept.min() < 1.03 < kept.max() < 1.1
+    assert 25 < (power[:, -1, 0] == 0).sum() < 75
+
+
 def test_training_goes_on_after_a_break_as_if_there_had_been_none(tmp_path, monkeypatch):
     monkeypatch.setattr(distil, "_BATCH", 4)
     monkeypatch.setattr(distil, "_CHECKPOINT_STEPS", 2)
     given = distil.Lessons(torch.randn(8, 64, 32), torch.randn(8, 4, 5), torch.randn(8, 5))
 
     def train(name, on_loss):
-        return distil.distil(given, SETTINGS, steps=4, checkpoint=tmp_path / name, on_loss=on_loss)
+        return distil.distil(given, SETTINGS, steps=5, checkpoint=tmp_path / name, on_loss=on_loss)
 
     def interrupt(done, loss):
         raise KeyboardInterrupt
@@ -85,7 +93,7 @@ def test_training_goes_on_after_a_break_as_if_there_had_been_none(tmp_path, monk
     with pytest.raises(KeyboardInterrupt):
         train("broken.pt", interrupt)
     resumed = train("broken.pt", lambda done, loss: reports.append(done))
-    assert reports == [4]
+    assert reports == [4, 6]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
 
 
