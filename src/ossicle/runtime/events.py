@@ -7,11 +7,13 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ossicle.audio.frontend import Frames
 from ossicle.errors import SettingsError
 from ossicle.runtime import scores
+from ossicle.runtime.contrast import Contrast
 from ossicle.runtime.edges import Sighting, find_end, find_start
 from ossicle.runtime.graph import Graph, Windows
 from ossicle.runtime.modelfile import ModelInfo
@@ -72,6 +74,7 @@ class _Track:
         self.start_s: float | None = None  # set once it is sure
         self.score = 0.0
         self.misses = 0
+        self.plain = False  # some window of it stood out, or was very like the class
 
 
 class Tracker:
@@ -88,6 +91,10 @@ class Tracker:
         self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
         thresholds = scores.thresholds(graph.info, threshold)
         self._lasting, self._sure = thresholds * _TO_LAST, thresholds + (1 - thresholds) * _SURE
+        strict = replace(
+            graph.info.calibration, background_offset=graph.info.calibration.steady_offset
+        )
+        self._strict = replace(graph.info, calibration=strict)
         self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
         self._offset_s, self._frames = 0.0, 0
@@ -107,13 +114,14 @@ class Tracker:
         """
         self._offset_s, self._began, self._frames = offset_s, began, 0
         steps, last_step = self._info.window_steps, None
-        hop = -(-steps // OVERLAP)
+        hop, contrast = -(-steps // OVERLAP), Contrast(self._info)
         for windows in self._graph.scan(self._counted(frames), steps=steps, hop=hop, eager=eager):
-            yield from self._advance(windows)
+            contrast.hear(windows)
+            yield from self._advance(windows, contrast)
             last_step = windows.starts[-1]
         for index, track in sorted(self._tracks.items()):
             # As at the start, only one window hears the very end.
-            if track.start_s is None and track.latest[-1].first_step == last_step:
+            if track.start_s is None and track.plain and track.latest[-1].first_step == last_step:
                 yield "start", self._event(index)
             yield from self._close(index)
 
@@ -122,13 +130,14 @@ class Tracker:
             self._frames += len(part)
             yield part
 
-    def _advance(self, windows: Windows) -> Iterator[tuple[Change, Event]]:
+    def _advance(self, windows: Windows, contrast: Contrast) -> Iterator[tuple[Change, Event]]:
         named = scores.accepted(windows.logits, self._info, self._threshold) & self._chosen
         if not (self._tracks or named.any()):
             return
         confidences = scores.confidences(windows.logits, self._info)
         lasting = self._still_there(windows, confidences)
         evidence = self._evidence(windows)
+        very_like = scores.accepted(windows.logits, self._strict, self._threshold)
         for row, first_step in enumerate(windows.starts.tolist()):
             for index, track in sorted(self._tracks.items()):
                 track.misses = 0 if lasting[row, index] else track.misses + 1
@@ -139,7 +148,13 @@ class Tracker:
                 track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
                 track.score = max(track.score, float(confidences[row, index]))
                 sure = len(track.latest) > 1 or track.score >= self._sure[index] or first_step == 0
-                if track.start_s is None and sure:
+                # A night of wind gives thousands of chances to resemble a steady class.
+                track.plain = (
+                    track.plain
+                    or very_like[row, index]
+                    or contrast.stands_out(first_step, windows.steps)
+                )
+                if track.start_s is None and sure and track.plain:
                     yield "start", self._event(index)
 
     def _sighting(self, windows: Windows, step: int, evidence: NDArray[np.float32]) -> Sighting:

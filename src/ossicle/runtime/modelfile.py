@@ -26,6 +26,7 @@ class Calibration(Section, frozen=True, kw_only=True):
 
     temperature: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
     background_offset: Annotated[float, Meta(ge=-100, le=100)] = 0.0
+    steady_offset: Annotated[float, Meta(ge=-100, le=100)] = 0.0  # where nothing stands out
     thresholds: Annotated[tuple[Share, ...], Meta(min_length=1)] = (0.0,)  # one, or one a class
 
 
@@ -100,6 +101,8 @@ def open_graph(content: bytes, *, name: Path) -> "InferenceSession":
 
 
 def read_info(metadata: dict[str, str], *, name: Path) -> ModelInfo:
+    if "ossicle.waveform" in metadata:
+        raise ModelError(f"{name}: a waveform graph, for other runtimes. Name the run folder.")
     if _VERSION_KEY not in metadata:
         raise ModelError(f"{name}: an ONNX file, but not Ossicle's. Make one with `ossicle train`.")
     if metadata[_VERSION_KEY] != str(FORMAT_VERSION):

@@ -12,8 +12,10 @@ Truth = NDArray[np.bool_]  # (clips, classes); a row with none is background
 
 KEPT = 0.93  # of clips of the model's own classes should get a label
 _TEMPERATURES = np.geomspace(0.2, 5, 65)
-# Bounded, so that an easy task does not turn good clips away, nor a hard one let silence in.
-_OFFSETS = np.linspace(-3, 1, 41)
+# The most familiarity that is asked for, as a share of a typical clip's: where all clips are alike,
+# a few must not be turned away for nothing. `detect` asks more of sound that does not stand out.
+_DEMAND, _STEADY_DEMAND = 0.5, 0.8
+_MOST_LENIENT = 1.0  # an offset beyond this would let silence in
 
 
 def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
@@ -35,11 +37,14 @@ def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
         return using(thresholds=tuple(_best_threshold(*column) for column in columns))
     top = scores.probabilities(logits[own], info).max(1)
     info = using(thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
-    for offset in _OFFSETS:
+    if not info.background:
+        return info
+    typical = max(float(np.median(scores.familiarity(logits[own], info))), 0)
+    for offset in np.linspace(-_DEMAND * typical, _MOST_LENIENT, 60):
         info = using(background_offset=float(offset))
         if scores.accepted(logits[own], info).any(1).mean() >= KEPT:
             break
-    return info
+    return using(steady_offset=-_STEADY_DEMAND * typical)
 
 
 def _loss(logits: Logits, truth: Truth, info: ModelInfo) -> float:

@@ -1,0 +1,37 @@
+"""Whether a window stands out from what was heard before it."""
+
+import numpy as np
+
+from ossicle.runtime.graph import Windows
+from ossicle.runtime.modelfile import ModelInfo
+
+_RANGES = 8  # of frequency, so that a rumble does not hide a whistle
+_MEMORY_S = 30
+_USUAL = 0.3  # the quantile that is taken for the background: events may fill the rest of the time
+_RISE = 10 ** (8 / 10)
+
+
+class Contrast:
+    """Keeps the power of each recent step, in a few wide ranges of frequency."""
+
+    def __init__(self, info: ModelInfo) -> None:
+        self._stride, bands = info.stride_frames, info.frontend.bands
+        self._memory = round(_MEMORY_S / info.step_s) + info.window_steps
+        self._edges = np.arange(_RANGES) * bands // _RANGES
+        self._power = np.zeros((0, _RANGES), np.float32)
+        self._end = 0  # the step after the last one kept
+
+    def hear(self, windows: Windows) -> None:
+        """Take in the steps up to the end of these windows."""
+        first = self._end * self._stride - windows.first_frame
+        count = int(windows.starts[-1]) + windows.steps - self._end
+        frames = windows.frames.take(np.arange(count * self._stride) + first, axis=0, mode="clip")
+        power = np.exp(frames.clip(max=60)).reshape(count, self._stride, frames.shape[1]).sum(1)
+        ranges = np.add.reduceat(power, self._edges, axis=1)
+        self._power = np.concatenate([self._power[-self._memory :], ranges])
+        self._end += count
+
+    def stands_out(self, start: int, steps: int) -> bool:
+        """For a window among those last heard."""
+        recent = self._power[: len(self._power) - (self._end - start - steps)][-self._memory :]
+        return bool((recent[-steps:].mean(0) > _RISE * np.quantile(recent, _USUAL, axis=0)).any())
