@@ -11,6 +11,7 @@ from ossicle.runtime import scores
 from ossicle.runtime.graph import Logits
 from ossicle.runtime.modelfile import ModelInfo
 from ossicle.scoring import metrics
+from ossicle.scoring.events import EventScores
 from ossicle.scoring.metrics import ClassScore, Estimate
 
 
@@ -48,6 +49,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     per_class: dict[str, ClassScore] = {}
     confusion: tuple[tuple[int, ...], ...] = ()  # a row for each true class, unless multi-label
     by_tag: dict[str, dict[str, Estimate]] = {}  # such as by_tag["device"]["a"]
+    events: dict[str, EventScores] = {}  # `detect` on annotated recordings, by way of matching
     left_out: int = 0  # clips that the model had learnt from
     failures: tuple[str, ...] = ()  # one line for each file that could not be read
     outcomes: tuple[Outcome, ...] = ()

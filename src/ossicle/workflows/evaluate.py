@@ -22,6 +22,7 @@ from ossicle.runtime.runfolder import METRICS, RECORD, REPORT, Record, read_reco
 from ossicle.runtime.scores import clip_logits
 from ossicle.scoring.results import Evaluation, judge, summarise
 from ossicle.workflows.corpus import Corpus
+from ossicle.workflows.events import score_events
 from ossicle.workflows.noise import Noise, NoisyEvaluation, accuracy_in_noise
 
 
@@ -72,6 +73,9 @@ def evaluate(
     outcomes = judge(clips, np.array(rows), info) if clips else []
     result = summarise(outcomes, info, method=method)
     result = replace(result, left_out=len(offered) - len(clips), failures=corpus.failures)
+    if dataset.annotated and clips:
+        paths = {clip.path for clip in clips}
+        result = replace(result, events=score_events(classifier.graph, corpus, paths, jobs=jobs))
     if background:
         noisy = accuracy_in_noise(classifier.graph, clips, background, jobs=jobs, progress=progress)
         result = NoisyEvaluation.of(result, noisy)
