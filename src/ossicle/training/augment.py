@@ -44,7 +44,8 @@ def shift_bands(rng: Random, x: Batch, frontend: Frontend, most: float) -> Batch
     bands = np.arange(x.shape[-1])
     reach = 1 if frontend.arrays else np.minimum(band_edges_hz(frontend)[1:-1] / 1000, 1)
     source = (bands + rng.uniform(-most, most, (len(x), 1)) * reach).clip(0, bands[-1])
-    return x @ (1 - np.abs(bands[:, None] - source[:, None])).clip(0).astype(np.float32)
+    weights: Batch = (1 - np.abs(bands[:, None] - source[:, None])).clip(0).astype(np.float32)
+    return x @ weights
 
 
 def colour(rng: Random, count: int, bands: int, augment: Augment) -> Batch:
@@ -53,7 +54,9 @@ def colour(rng: Random, count: int, bands: int, augment: Augment) -> Batch:
     shapes = np.cos(np.pi * np.arange(1, 4)[:, None] * place) / np.arange(1, 4)[:, None]
     db = rng.uniform(-1, 1, (count, 1)) * augment.gain_db
     db = db + rng.uniform(-1, 1, (count, 3)) @ shapes * augment.tilt_db
-    edge = np.where(rng.random((count, 1)) < augment.low_pass, rng.uniform(0.7, 1, (count, 1)), 1)
+    edge = np.where(
+        rng.random((count, 1)) < augment.low_pass, rng.uniform(0.72, 0.95, (count, 1)), 1
+    )
     return decibels(db - (place - edge).clip(0) * rng.uniform(100, 2000, (count, 1)))[:, None]
 
 

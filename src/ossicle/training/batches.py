@@ -119,8 +119,8 @@ class Batches:
                 x = np.concatenate([x, self._background(rng, len(y) - count, frames, sounds=0.5)])
                 levels = np.concatenate([levels, augment.loudness(x[count:], self.frontend)])
             rows = np.flatnonzero(rng.random(len(x)) < settings.noise)
-            for row in rows[(rows < count) & (rng.random(len(rows)) < 0.5)]:
-                # A short clip is also met as one event in a longer recording.
+            for row in np.flatnonzero((lengths < frames) & (rng.random(count) < 0.4)):
+                # A short clip is also met as one event in a longer recording, or in silence.
                 x[row, lengths[row] :] = 0
                 x[row] = np.roll(x[row], rng.integers(frames - lengths[row] + 1), axis=0)
                 lengths[row] = frames

@@ -41,7 +41,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Without the instructions for it, bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class Loop:
@@ -117,7 +117,8 @@ class Loop:
         else:
             lengths = lengths.clamp(min=body.trunk.stride)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
-            return self.network.describe(x, lengths).float()
+            described: Tensor = self.network.describe(x, lengths)
+        return described.float()
 
     def _loss(self, described: Tensor, y: Tensor) -> Tensor:
         logits = self.network.head(described)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ossicle.config import Recipe
+from ossicle.nn.trunk import Trunk
 
 
 class Muon(torch.optim.Optimizer):
@@ -39,21 +40,27 @@ def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     if recipe.optimizer == "sgd":
         parameters = network.parameters()
         return [torch.optim.SGD(parameters, recipe.rate, recipe.momentum, weight_decay=decay)]
-    wide: list[Tensor] = []
-    rest: list[Tensor] = []
-    for parameter in network.parameters():
-        (wide if parameter.dim() == 4 and parameter.shape[1] > 1 else rest).append(parameter)
-    adam = torch.optim.AdamW(rest, recipe.adam_rate, weight_decay=decay, fused=True)
-    if not wide:
-        return [adam]
-    return [adam, Muon(wide, lr=recipe.rate, momentum=recipe.momentum, weight_decay=decay)]
+    trunks = [module for module in network.modules() if isinstance(module, Trunk)]
+    learnt = {parameter: None for trunk in trunks for parameter in trunk.parameters()}
+    wide = [p for p in learnt if p.dim() == 4 and p.shape[1] > 1]
+    thin = [p for p in learnt if p.dim() < 4 or p.shape[1] == 1]
+    head = [p for p in network.parameters() if p not in learnt]
+    # A low `rate` is there to spare a pretrained trunk, and so holds for all of it.
+    thin_rate = min(recipe.adam_rate, recipe.rate / 2)
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(head, recipe.adam_rate, weight_decay=decay, fused=True),
+        torch.optim.AdamW(thin, thin_rate, weight_decay=decay, fused=True),
+    ]
+    if wide:
+        optimisers.append(Muon(wide, lr=recipe.rate, momentum=recipe.momentum, weight_decay=decay))
+    return optimisers
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
