@@ -1,0 +1,89 @@
+"""From marks in long recordings to clips, and to a model."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK, RATE, add, beep, noise, save
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ossicle
+from ossicle.data.dataset import Clip
+from ossicle.data.marks import apart, expand, split_recordings, widened
+
+PATH = Path("a.wav")
+
+
+def mark(start, end, *labels):
+    return Clip(path=PATH, labels=labels, group="a", start_s=start, end_s=end)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 50), st.integers(1, 9), st.sampled_from("ab")), min_size=1)
+)
+def test_every_moment_lies_in_one_clip_with_just_its_labels(drawn):
+    marks = [mark(start, start + length, label) for start, length, label in drawn]
+    clips = expand(marks, [], {PATH: 60})
+    for moment in np.arange(60) + 0.4321:
+        labels = {m.labels[0] for m in marks if m.start_s < moment < m.end_s}
+        assert [set(c.labels) for c in clips if c.start_s < moment < c.end_s] == [labels]
+        for wide in (widened(clip, 20) for clip in clips):
+            assert not wide.start_s < moment < wide.end_s or labels <= set(wide.labels)
+
+
+def test_loose_edges_unlabelled_marks_and_marked_background():
+    marks = [mark(1, 2.05, "a"), mark(2, 3, "b"), mark(6, 7)]
+    clips = expand(marks, [mark(4, 5)], {PATH: 8})
+    assert max(len(clip.labels) for clip in clips) == 1
+    quiet = {(clip.start_s, clip.end_s): clip.presumed for clip in clips if not clip.labels}
+    assert quiet == {(0, 1): True, (3, 4): True, (5, 6): True, (6, 7): False, (7, 8): True}
+
+
+def test_one_recording_is_cut_into_stretches_with_gaps():
+    marks = [mark(start, start + 1, "a") for start in range(5, 600, 15)]
+    clips = split_recordings(expand(marks, [], {PATH: 600}))
+    assert len({clip.group for clip in clips}) == 5
+    held_out = [clip for clip in clips if clip.group == "a #3"]
+    training = apart([clip for clip in clips if clip not in held_out], held_out)
+    gaps = [max(a.start_s - b.end_s, b.start_s - a.end_s) for a in training for b in held_out]
+    assert 10 <= min(gaps) < 15
+
+
+def test_one_class_with_a_third_of_its_calls_marked(tmp_path):
+    rng, starts = np.random.default_rng(0), np.arange(4, 236, 8)
+    samples = noise(rng, 240)
+    for start in starts:
+        add(samples, beep(rng, 2000, 0.5), start)
+    save(tmp_path / "data/night.wav", samples)
+    (tmp_path / "data/night.txt").write_text("".join(f"{s}\t{s + 0.5}\towl\n" for s in starts[::3]))
+    run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 150})
+    assert (run.classes, run.accuracy) == (("owl",), 1)
+    with (tmp_path / "run/review.csv").open() as file:
+        listed = [(float(row["start"]), float(row["end"])) for row in csv.DictReader(file)]
+    found = [s for s in starts if any(a < s + 0.5 and s < b for a, b in listed)]
+    assert found == [start for start in starts if start not in starts[::3]]
+    assert len(listed) < 1.5 * len(found)
+    fresh = add(noise(rng, 20), beep(rng, 2000, 0.5), 12)
+    [event] = ossicle.load(tmp_path / "run").detect(fresh, RATE)
+    assert (event.start, event.end) == pytest.approx((12, 12.5), abs=0.4)
+
+
+def test_overlapping_marks_train_a_multi_label_model(tmp_path):
+    rng, pitches, lines = np.random.default_rng(0), {"frog": 500, "owl": 2500}, []
+    samples = noise(rng, 180)
+    for index, start in enumerate(range(3, 175, 6)):
+        for name in [["frog"], ["owl"], ["frog", "owl"]][index % 3]:
+            at = start + 0.3 * (name == "owl")
+            add(samples, beep(rng, pitches[name], 1), at)
+            lines.append(f"{at}\t{at + 1}\t{name}\n")
+    save(tmp_path / "data/night.wav", samples)
+    (tmp_path / "data/night.txt").write_text("".join(lines))
+    run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 120})
+    assert run.multi_label
+    assert run.mean_average_precision > 0.9
+    model = ossicle.load(tmp_path / "run")
+    for names in ([], ["frog"], ["owl"], ["frog", "owl"]):
+        clip = noise(rng, 1) + sum(beep(rng, pitches[name], 1) for name in names)
+        assert sorted(model.predict(clip, RATE).labels) == names
