@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from ossicle.runtime.classifier import Prediction as Prediction
     from ossicle.runtime.classifier import load as load
     from ossicle.runtime.events import Event as Event
-    from ossicle.runtime.listening import Notice as Notice
     from ossicle.runtime.explain import Explanation as Explanation
+    from ossicle.runtime.listening import Notice as Notice
     from ossicle.scoring.results import Evaluation as Evaluation
     from ossicle.studies.results import Study as Study
     from ossicle.training.run import Run as Run

@@ -8,11 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from ossicle.progress import Note, Progress, Step
-
-
-def printable(text: object) -> str:
-    """On one line, with control characters and undecodable bytes spelt out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+from ossicle.runtime.formats import printable
 
 
 def say(text: str) -> None:

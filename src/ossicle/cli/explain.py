@@ -8,8 +8,9 @@ import typer
 
 import ossicle
 from ossicle.cli import options
-from ossicle.cli.console import printable, progress_display, say
+from ossicle.cli.console import progress_display, say
 from ossicle.cli.use import Channel
+from ossicle.runtime.formats import printable
 
 
 class View(enum.StrEnum):

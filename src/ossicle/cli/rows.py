@@ -4,8 +4,8 @@ import os
 import re
 import sys
 
-from ossicle.cli.console import printable
 from ossicle.errors import OutputError
+from ossicle.runtime.formats import printable
 
 
 def emit(text: str) -> None:

@@ -15,7 +15,7 @@ Random = np.random.Generator
 
 
 def _phase(hz: Wave) -> Wave:
-    return 2 * np.pi * hz.cumsum() / RATE_HZ
+    return np.asarray(2 * np.pi * hz.cumsum() / RATE_HZ)
 
 
 def _alarm(rng: Random, t: Wave) -> Wave:
@@ -41,7 +41,8 @@ def _chirp(rng: Random, t: Wave) -> Wave:
     place = (t - start) / each_s
     sweep = (place % 1 / rng.uniform(0.4, 0.7)).clip(0, 1)
     hz = rng.uniform(2800, 4500) * rng.choice([0.65, 1.5]) ** sweep
-    return np.sin(_phase(hz)) * np.sin(np.pi * sweep) * (place > 0) * (place < rng.integers(3, 7))
+    sounding = (place > 0) & (place < rng.integers(3, 7))
+    return np.asarray(np.sin(_phase(hz)) * np.sin(np.pi * sweep) * sounding)
 
 
 def _engine(rng: Random, t: Wave) -> Wave:

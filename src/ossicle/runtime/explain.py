@@ -124,9 +124,7 @@ def gather(
 
 def _window_weights(logits: Logits, output: int, info: ModelInfo) -> scores.Scores:
     """What each window counts for in `scores.clip_logits`."""
-    weights = np.ones(len(logits))
     if info.multi_label:
-        weights *= np.arange(len(logits)) == logits[:, output].argmax()
-    elif info.background:
-        weights = scores.sigmoid(scores.familiarity(logits, info)) ** 2 + 1e-12
+        return np.asarray(np.arange(len(logits)) == logits[:, output].argmax(), np.float64)
+    weights = scores.span_weights(logits, info)
     return np.asarray(weights / weights.sum())

@@ -63,6 +63,13 @@ def accepted(logits: Logits, info: ModelInfo, threshold: float | None = None) ->
     return passed
 
 
+def span_weights(logits: Logits, info: ModelInfo) -> Scores:
+    """What each span of a long clip counts for."""
+    if not info.background:
+        return np.ones(len(logits))
+    return sigmoid(familiarity(logits, info)) ** 2 + 1e-12
+
+
 def clip_logits(graph: Graph, frames: Iterable[Frames]) -> Logits:
     """One verdict on a clip of any length.
 
@@ -73,9 +80,7 @@ def clip_logits(graph: Graph, frames: Iterable[Frames]) -> Logits:
     total: Scores = np.zeros(len(info.classes) + info.background)
     peak, weight = total - np.inf, 0.0
     for windows in graph.scan(frames, steps=info.span_steps, hop=max(1, info.span_steps // 2)):
-        weights = np.ones(len(windows.logits))
-        if info.background:
-            weights = sigmoid(familiarity(windows.logits, info)) ** 2 + 1e-12
+        weights = span_weights(windows.logits, info)
         total, weight = total + weights @ windows.logits, weight + weights.sum()
         peak = np.maximum(peak, windows.logits.max(0))
     return (peak if info.multi_label else total / weight).astype(np.float32)

@@ -80,8 +80,8 @@ def _fold_norms(network: SoundNetwork) -> SoundNetwork:
         elif isinstance(module, Head) and isinstance(norm := module.norm, nn.BatchNorm1d):
             shift = norm(torch.zeros(1, norm.num_features))[0]
             slope = norm(torch.ones(1, norm.num_features))[0] - shift
-            module.first.bias += module.first.weight @ shift
-            module.first.weight *= slope
+            module.first.bias.add_(module.first.weight @ shift)
+            module.first.weight.mul_(slope)
             module.norm = nn.Identity()
     return network
 

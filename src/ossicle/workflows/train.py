@@ -108,12 +108,8 @@ def _run(
             fitted, step_seconds = run_jobs(
                 work, executor, threads=threads, scratch=folder.scratch, progress=progress
             )
-        except (
-            TrainingError,
-            SettingsError,
-            ModelError,
-        ):  # going on from here would only fail again
-            folder.discard()
+        except (TrainingError, SettingsError, ModelError):
+            folder.discard()  # going on from here would only fail again
             raise
         evaluation, folds, rounding_cost, info = measure(plan, fitted)
         run = Run(
