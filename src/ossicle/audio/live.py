@@ -59,17 +59,20 @@ def live_blocks(
     """
     name = redacted(source)
     connect: Callable[[Warn], Connection]
+    release_s = 2 * _POLL_S
     if source == "-":
         connect = partial(sources.read_pipe, rate_hz, channels)
     elif source is not None and "://" in source:
         connect = partial(sources.read_stream, source)
     else:
         require_extra("mic", "Listening to a microphone")
+        release_s = 30  # PortAudio deadlocks if the program exits while a stream is still closing
 
         def connect(_: Warn) -> Connection:
             return sources.read_microphone(source, rate_hz, max(channels, channel or 1))
 
-    with contextlib.closing(_Feed(connect, name, progress, stop or threading.Event())) as feed:
+    feed = _Feed(connect, name, progress, stop or threading.Event())
+    try:
         while True:
             yield from mix(feed.until_break(stall_s), name, channel)
             if feed.ended:
@@ -79,6 +82,8 @@ def live_blocks(
             if lost_s is None:
                 return
             yield Status("resumed", f"Input is back; {lost_s:.1f} s of sound were lost.", lost_s)
+    finally:
+        feed.close(release_s)
 
 
 class _Arrival(NamedTuple):
@@ -142,13 +147,13 @@ class _Feed:
             return lost_s
         return None
 
-    def close(self) -> None:
+    def close(self, wait_s: float) -> None:
         """Release the source. A thread that waits on a silent one is left to end by itself."""
         self._closed.set()
         with contextlib.suppress(queue.Empty):
             while True:
                 self._queue.get_nowait()
-        self._thread.join(2 * _POLL_S)
+        self._thread.join(wait_s)
 
     def _next(self, wait_s: float) -> _Arrival | DroppedError | None:
         """The next batch or drop; None after `wait_s`, or at the end."""
