@@ -32,13 +32,19 @@ def probabilities(logits: Logits, info: ModelInfo) -> Scores:
 
 
 def familiarity(logits: Logits, info: ModelInfo) -> Scores:
-    """The network's own log odds of some class against background."""
-    best = logits[..., : len(info.classes)].max(-1).astype(np.float64)
-    return np.asarray(best - logits[..., -1] if info.background else best)
+    """The network's own log odds of its top class against background and the rival classes.
+
+    A foreign sound is often a little like several classes, and not much like background.
+    """
+    ranked = np.sort(logits[..., : len(info.classes)].astype(np.float64))
+    if not info.background:
+        return ranked[..., -1]
+    rivals = -np.inf if info.multi_label else np.logaddexp.reduce(ranked[..., :-1], -1)
+    return np.asarray(ranked[..., -1] - np.logaddexp(logits[..., -1], rivals))
 
 
 def confidences(logits: Logits, info: ModelInfo) -> Scores:
-    """What a threshold is compared with: probability × the chance that it is no background."""
+    """What a threshold is compared with: probability × the chance that the sound is familiar."""
     scores = probabilities(logits, info)
     if not info.background or len(info.classes) == 1:
         return scores

@@ -170,11 +170,20 @@ def _after(info: ModelInfo) -> str:
 
 
 def _familiarity(x: str, info: ModelInfo) -> str:
-    lead = f"Sub({x}_best, {x}_background)" if info.background else f"Identity({x}_best)"
+    rivals = (
+        f"Identity({x}_background)"
+        if info.multi_label
+        else f"ReduceLogSumExp<axes = [-1]>({x}_rest)"
+    )
+    lead = f"Sub({x}_best, {x}_rivals)" if info.background else f"Identity({x}_best)"
     return f"""
         {x}_classes = Gather<axis = -1>({x}, class_numbers)
         {x}_background = Gather<axis = -1>({x}, last)
         {x}_best = ReduceMax<axes = [-1]>({x}_classes)
+        {x}_top = ArgMax<axis = -1>({x}_classes)
+        {x}_lowered = Sub({x}_best, far)
+        {x}_rest = ScatterElements<axis = -1>({x}, {x}_top, {x}_lowered)
+        {x}_rivals = {rivals}
         {x}_familiarity = {lead}
     """
 
@@ -185,6 +194,7 @@ def _constants(info: ModelInfo) -> list[onnx.TensorProto]:
         "preemphasis": frontend.preemphasis,
         "filter_bank": filter_bank(frontend),
         "floor": frontend.floor,
+        "far": 1000,  # so far below the top logit that it counts for nothing
         "temperature": info.calibration.temperature,
         "background_offset": info.calibration.background_offset,
         "thresholds": scores.thresholds(info, None),
