@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 settings.register_profile("ossicle", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("ossicle")
+# A shell ignores Ctrl-C for what it runs in the background, and our children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

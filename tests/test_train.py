@@ -140,7 +140,8 @@ def test_clips_marked_as_test_are_reported_and_never_learnt(sounds, tmp_path):
             table.writerows((p, other, "test") for p in (sounds.test / name).iterdir())
     run = ossicle.train(tmp_path / "labels.csv", tmp_path / "run", settings=QUICK)
     assert (run.clips, run.accuracy) == (20, 0)
-    assert ossicle.evaluate(sounds.test, tmp_path / "run").left_out == 0
+    again = ossicle.evaluate(tmp_path / "labels.csv", tmp_path / "run")
+    assert (again.clips, again.left_out) == (20, 0)
 
 
 def test_a_run_that_diverges_saves_nothing(sounds, tmp_path):

@@ -30,6 +30,7 @@ class Batches:
         self.frontend, self.recipe = job.settings.frontend, job.settings.recipe
         self.augment = job.settings.augment
         self.outputs = len(job.classes) + job.background
+        self.window_frames = (self.recipe.window_s or self.recipe.span_s) / self.frontend.step_s
         self.cropper = Cropper(stretch=self.augment.stretch)
         self.leave_out(set())
         self.members, self.copies = _by_class(job.examples), _by_class(copies)

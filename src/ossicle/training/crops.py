@@ -9,7 +9,7 @@ from ossicle.training.job import Example
 
 _CELL = 8  # frames that are judged together
 _RISE = 1.5  # in natural-log units, 6.5 dB: more than steady noise strays from its median
-_QUIET_WEIGHT = 0.01
+_QUIET_WEIGHT = 0.002
 
 
 class Cropper:

@@ -95,6 +95,11 @@ class Loop:
         seed(int(np.random.SeedSequence([self.job.seed, 2, step]).generate_state(1)[0]))
         x, lengths, y = (torch.from_numpy(array).to(self.device) for array in self.batches[step])
         self.network.train()
+        if self.recipe.starter and step and x.shape[1] > 1.5 * self.batches.window_frames:
+            # Whole clips have other statistics than windows, and only one set can be saved.
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+                    module.eval()
         loss = self._loss(self._describe(x, lengths), y)
         if not math.isfinite(value := loss.item()):
             raise _diverged()
