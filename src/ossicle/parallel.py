@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -75,6 +76,11 @@ def cluster(address: str) -> Iterator[Executor]:
 def _follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and stop if it is killed."""
     import signal
+
+    from loky import process_executor
+
+    # loky takes 300 MB of growth for a leak, restarts the worker and warns; training needs more.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
     def watch() -> None:
         while os.getppid() == started_by:
