@@ -8,7 +8,7 @@ from ossicle.runtime.modelfile import ModelInfo
 _RANGES = 8  # of frequency, so that a rumble does not hide a whistle
 _MEMORY_S = 30
 _USUAL = 0.3  # the quantile that is taken for the background: events may fill the rest of the time
-_RISE = 10 ** (8 / 10)
+_RISE = 10 ** (12 / 10)
 
 
 class Contrast:
