@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from helpers import QUICK, RATE, add, beep, noise, save
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,6 +69,17 @@ def test_one_class_with_a_third_of_its_calls_marked(tmp_path):
     fresh = add(noise(rng, 20), beep(rng, 2000, 0.5), 12)
     [event] = ossicle.load(tmp_path / "run").detect(fresh, RATE)
     assert (event.start, event.end) == pytest.approx((12, 12.5), abs=0.4)
+
+
+def test_evaluate_scores_events_against_marks(sounds, tiny_run, tmp_path):
+    samples = noise(np.random.default_rng(0), 60, level=0.002)
+    for start in (10, 30):
+        add(samples, soundfile.read(sounds.new / "alarm.wav")[0], start)
+    save(tmp_path / "day.wav", samples)
+    (tmp_path / "day.txt").write_text("10\t12\talarm\n45\t46\tknock\n")
+    events = ossicle.evaluate(tmp_path, sounds.model).events["overlap"]
+    assert (events.hits, events.misses, events.false_alarms) == (1, 1, 1)
+    assert events.false_alarms_per_hour == pytest.approx(60)
 
 
 def test_overlapping_marks_train_a_multi_label_model(tmp_path):

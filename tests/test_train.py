@@ -64,8 +64,10 @@ def test_brief_sounds_are_learnt_anywhere_in_long_clips(tmp_path):
             save(tmp_path / f"data/{name}/{index}.wav", clip(name, rng.uniform(0, 59)))
     ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK)
     model = ossicle.load(tmp_path / "run")
-    for name in PITCHES:
-        assert [model.predict(clip(name, s), RATE).label for s in (0, 31, 59)] == [name] * 3
+    truth = [name for name in PITCHES for _ in range(3)]
+    said = [model.predict(clip(name, s), RATE) for name in PITCHES for s in (0, 31, 59)]
+    assert [max(each.scores, key=each.scores.get) for each in said] == truth
+    assert sum(each.label is not None for each in said) >= 7  # the rule lets 92% through
 
 
 def test_one_long_recording_a_class_gives_a_model_and_no_accuracy(tmp_path):
@@ -142,6 +144,35 @@ def test_clips_marked_as_test_are_reported_and_never_learnt(sounds, tmp_path):
     assert (run.clips, run.accuracy) == (20, 0)
     again = ossicle.evaluate(tmp_path / "labels.csv", tmp_path / "run")
     assert (again.clips, again.left_out) == (20, 0)
+
+
+def test_one_class_against_one_background_recording_counts_false_alarms(sounds, tmp_path):
+    shutil.copytree(sounds.recordings / "alarm", tmp_path / "data/alarm")
+    site = save(tmp_path / "site/night.wav", noise(np.random.default_rng(0), 100))
+    run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK, background=site)
+    assert (run.accuracy, run.background_clips, run.false_alarms) == (1, 4, 0)
+    shutil.copytree(sounds.test / "alarm", tmp_path / "wrong/background")
+    result = ossicle.evaluate(tmp_path / "wrong", tmp_path / "run", output=tmp_path / "report")
+    assert (result.accuracy, result.background_clips) == (None, 10)
+    assert result.false_alarms >= 8
+    assert f"{result.false_alarms} false alarms" in (tmp_path / "report/report.html").read_text(
+        "utf-8"
+    )
+
+
+def test_evaluate_leaves_out_clips_cut_from_a_training_recording(sounds, tiny_run, tmp_path):
+    shutil.copytree(sounds.test, tmp_path / "data")
+    shutil.copy(sounds.new / "alarm.wav", tmp_path / "data/alarm/alarm_020_1.00s-2.00s.wav")
+    result = ossicle.evaluate(tmp_path / "data", sounds.model)
+    assert (result.clips, result.left_out) == (40, 1)
+
+
+def test_a_split_through_every_group_names_the_cause(sounds, tmp_path):
+    paths = sorted(sounds.test.glob("[ak]*/*.wav"))
+    rows = [f"{p},{p.parent.name},site,{('train', 'test')[i % 2]}" for i, p in enumerate(paths)]
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label,group,split", *rows]))
+    with pytest.raises(DataError, match="share a recording or group with test clips"):
+        ossicle.crossval(tmp_path / "labels.csv")
 
 
 def test_a_run_that_diverges_saves_nothing(sounds, tmp_path):

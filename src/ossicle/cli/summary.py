@@ -22,20 +22,36 @@ def show_evaluation(result: "Evaluation", form: Summary) -> None:
         return
     if result.accuracy is not None and result.interval is not None:
         _show_clips(result, result.accuracy, result.interval)
-    elif not result.events:
+    else:
+        _show_false_alarms(result)
         print(f"Accuracy cannot be measured: {result.method}.")
     if result.events:
-        rows = [
-            (
-                each.method,
-                *map(percent, (each.precision, each.recall)),
-                f"{each.f1:.3f}",
-                f"{each.false_alarms_per_hour:,.1f}",
-            )
-            for each in result.events.values()
-        ]
-        print()
-        print_table([("detect, matched by", "precision", "recall", "F", "false an hour"), *rows])
+        _show_events(result)
+
+
+def _show_events(result: "Evaluation") -> None:
+    rows = [
+        (
+            name,
+            percent(each.precision if each.hits + each.false_alarms else None),
+            percent(each.recall if each.hits + each.misses else None),
+            f"{each.f1:.3f}" if each.hits + each.misses else "-",
+            f"{each.false_alarms_per_hour:,.1f}",
+        )
+        for name, each in result.events.items()
+    ]
+    print()
+    print_table([("detect, by", "precision", "recall", "F", "false alarms an hour"), *rows])
+    for name, each in result.events.items():
+        print(f"  {name}: {each.method}")
+
+
+def _show_false_alarms(result: "Evaluation") -> None:
+    if result.background_clips and not result.events:  # which count them as `detect` gives them
+        rate = result.false_alarms_per_hour
+        hourly = "" if rate is None else f", or {rate:,.1f} an hour, counting any unmarked calls"
+        count = f"{result.false_alarms:,} in {result.background_clips:,} background clips"
+        print(f"False alarms: {count}{hourly}.")
 
 
 def _show_clips(result: "Evaluation", accuracy: float, interval: tuple[float, float]) -> None:
@@ -44,7 +60,12 @@ def _show_clips(result: "Evaluation", accuracy: float, interval: tuple[float, fl
     print_table(
         [(title, "clips", "precision", "recall")]
         + [
-            (name, score.support, percent(score.precision), percent(score.recall))
+            (
+                name,
+                score.support,
+                percent(score.precision if score.predicted else None),
+                percent(score.recall if score.support else None),
+            )
             for name, score in result.per_class.items()
             if name in weakest
         ]
@@ -58,13 +79,7 @@ def _show_clips(result: "Evaluation", accuracy: float, interval: tuple[float, fl
             f"{result.labelled:,} of {result.clips:,} clips got a label, and "
             f'{percent(result.labelled_accuracy)} of those were right; the rest were "unknown".'
         )
-    if result.false_alarms_per_hour is not None and not result.events:
-        print(
-            f"False alarms: {result.false_alarms:,}, or {result.false_alarms_per_hour:,.1f} an "
-            "hour, in unmarked time. Calls that nobody marked count among them."
-        )
-    elif result.background_clips and not result.events:
-        print(f"False alarms: {result.false_alarms:,} in {result.background_clips:,} other clips.")
+    _show_false_alarms(result)
     precision = result.mean_average_precision
     extra = "" if precision is None else f", mAP {precision:.3f}"
     low, high = interval

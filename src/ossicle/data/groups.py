@@ -1,7 +1,8 @@
 """Which clips come from one recording, and so must never lie on both sides of a split."""
 
+import hashlib
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 from msgspec.structs import replace
 
@@ -29,6 +30,19 @@ def recording_name(stem: str) -> str | None:
     while (shorter := _SEGMENT_SUFFIX.sub("", name)) != name:
         name = shorter
     return name if name and name != whole else None
+
+
+def name_digest(stem: str, *, cut: bool | None = None) -> str:
+    """Identifies the recording that a file's name tells of, and whether it is a `cut` from it."""
+    source = recording_name(stem)
+    text = f"{bool(source) if cut is None else cut} {source or fold(stem)}"
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def shares_recording(stem: str, digests: Container[str]) -> bool:
+    """Whether a name is of a cut from, or the source of, a file whose `name_digest` is given."""
+    kinds = (True, False) if recording_name(stem) else (True,)
+    return any(name_digest(stem, cut=cut) in digests for cut in kinds)
 
 
 def group_clips(clips: Sequence[Clip], digests: Sequence[str]) -> tuple[tuple[Clip, ...], str]:

@@ -26,6 +26,8 @@ def advise(
 ) -> list[Advice]:
     """The cheapest remedies first. `recordings` counts each class's, if they were trained on."""
     steps = [*_unreadable(result)]
+    if result.accuracy is None and result.background_clips:
+        return [*steps, *_false_alarms(result)]
     if result.accuracy is None:
         text = (
             "Accuracy is measured on recordings that the model did not learn from. Record each "

@@ -43,7 +43,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     labelled_accuracy: float | None = None
     background_clips: int = 0  # not among `clips`
     false_alarms: int = 0  # background clips that got a label
-    false_alarms_per_hour: float | None = None  # in the unmarked time of annotated recordings
+    false_alarms_per_hour: float | None = None  # of background in long recordings
     calibration_error: float | None = None
     mean_average_precision: float | None = None  # if multi-label
     per_class: dict[str, ClassScore] = {}
@@ -83,8 +83,20 @@ def summarise(outcomes: Sequence[Outcome], info: ModelInfo, *, method: str) -> E
     """With one class there is no other to confuse it with, so accuracy is recall."""
     classes = info.classes
     own = [outcome for outcome in outcomes if outcome.truth]
+    quiet = [outcome for outcome in outcomes if not outcome.truth]
+    timed = [outcome for outcome in quiet if outcome.end_s]
+    hours = sum((outcome.end_s or 0) - (outcome.start_s or 0) for outcome in timed) / 3600
+    base = Evaluation(
+        method=method,
+        classes=classes,
+        multi_label=info.multi_label,
+        background_clips=len(quiet),
+        false_alarms=sum(bool(each.labels) for each in quiet),
+        false_alarms_per_hour=sum(bool(each.labels) for each in timed) / hours if hours else None,
+        outcomes=tuple(outcomes),
+    )
     if not own:
-        return Evaluation(method=method, classes=classes, multi_label=info.multi_label)
+        return base
     named = np.array([bool(outcome.labels) for outcome in own])
     right = named if len(classes) == 1 else np.array([each.top in each.truth for each in own])
     groups = np.array([outcome.group for outcome in own])
@@ -104,26 +116,17 @@ def summarise(outcomes: Sequence[Outcome], info: ModelInfo, *, method: str) -> E
         tagged = np.array([tag in outcome.tags for outcome in own])
         by_tag.setdefault(tag[0], {})[tag[1]] = metrics.accuracy(right[tagged], groups[tagged])
     estimate = metrics.accuracy(right, groups)
-    quiet = [outcome for outcome in outcomes if not outcome.truth]
-    timed = [outcome for outcome in quiet if outcome.end_s]
-    hours = sum((outcome.end_s or 0) - (outcome.start_s or 0) for outcome in timed) / 3600
-    return Evaluation(
+    return msgspec.structs.replace(
+        base,
         accuracy=estimate.value,
         interval=(estimate.low, estimate.high),
         macro_f1=metrics.macro_f1(per_class),
         clips=len(own),
-        method=method,
-        classes=classes,
-        multi_label=info.multi_label,
         labelled=int(named.sum()),
         labelled_accuracy=float(right[named].mean()) if named.any() else None,
-        background_clips=len(quiet),
-        false_alarms=sum(bool(each.labels) for each in quiet),
-        false_alarms_per_hour=sum(bool(each.labels) for each in timed) / hours if hours else None,
         calibration_error=metrics.calibration_error([max(each.scores) for each in own], right),
         mean_average_precision=precision,
         per_class=dict(zip(classes, per_class, strict=True)),
         confusion=tuple(map(tuple, confusion.tolist())),
         by_tag=by_tag,
-        outcomes=tuple(outcomes),
     )

@@ -12,6 +12,7 @@ from ossicle import parallel
 from ossicle.data.assemble import counted, some
 from ossicle.data.cache import cache_folder, trim
 from ossicle.data.dataset import Clip
+from ossicle.data.groups import shares_recording
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import DataError, OutputError, require_extra
 from ossicle.files import write
@@ -68,6 +69,8 @@ def evaluate(
             rows.append(row)
             progress(Step("Scoring", len(rows), len(clips)))
     method = "clips marked as test" if offered[0].split == "test" else "the clips given"
+    if not any(clip.labels for clip in clips):
+        method = "there is only background"
     if not clips:
         method = "the model learnt from all these clips; `ossicle crossval` measures such data"
     outcomes = judge(clips, np.array(rows), info) if clips else []
@@ -98,8 +101,13 @@ def unheard(
         text = f"{path}: lies outside its run folder, so clips that it learnt from may be counted."
         progress(Note(text, warning=True))
         return list(clips)
-    learnt = set(record.trained_on)
-    heard = {clip.group for clip in corpus.clips if corpus.digest(clip) in learnt}
+    learnt, names = set(record.trained_on), set(record.trained_names)
+    heard = {
+        clip.group
+        for clip in corpus.clips
+        if corpus.digest(clip) in learnt
+        or (clip.split != "test" and shares_recording(clip.path.stem, names))
+    }
     kept = [clip for clip in clips if clip.group not in heard]
     if left_out := len(clips) - len(kept):
         progress(Note(f"Left out {counted(left_out, 'clip')} from recordings that it learnt from."))

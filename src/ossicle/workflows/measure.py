@@ -11,7 +11,8 @@ from ossicle.scoring.calibration import calibrate
 from ossicle.scoring.results import Evaluation, Outcome, judge, summarise
 from ossicle.training.job import Fitted
 from ossicle.training.run import Fold
-from ossicle.workflows.plan import FINAL, Plan
+from ossicle.workflows.parts import FINAL
+from ossicle.workflows.plan import Plan
 
 
 def measure(

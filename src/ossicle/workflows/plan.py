@@ -14,7 +14,6 @@ from ossicle.config import Settings
 from ossicle.data.assemble import counted, some
 from ossicle.data.check import findings
 from ossicle.data.dataset import Clip, Dataset
-from ossicle.data.marks import apart
 from ossicle.data.splits import leaks, make_folds
 from ossicle.errors import DataError
 from ossicle.progress import Note, Progress
@@ -22,18 +21,9 @@ from ossicle.training.background import generate
 from ossicle.training.job import STARTER, Example, Job, Lesson
 from ossicle.workflows.adapt import RangeChooser, adapt
 from ossicle.workflows.corpus import Corpus
+from ossicle.workflows.parts import FINAL, Part, by_ends, by_folds, with_background
 
-FINAL = "final"
-_STRETCH_SHARE = 0.4  # of a lone recording at either end, which leaves a fifth between them
-_STRETCH_PIECES = 30
-
-
-class Part(msgspec.Struct, frozen=True):
-    """What one network learns from, and what it is then scored on."""
-
-    name: str
-    training: list[Clip]
-    held_out: list[Clip]
+_FEW_BACKGROUNDS = 5
 
 
 class Plan:
@@ -49,7 +39,7 @@ class Plan:
         jobs: int | None,
         progress: Progress,
     ) -> None:
-        self._jobs, self._progress = jobs, progress
+        self._jobs, self._progress, self._keep_model = jobs, progress, keep_model
         _refuse_one_class(dataset, dataset.clips, background)
         for note in dataset.notes:
             progress(Note(note))
@@ -118,7 +108,7 @@ class Plan:
         ]
         starter = STARTER.read_bytes() if self.settings.recipe.starter else b""
         return hashlib.sha256(
-            msgspec.json.encode([self.settings, seed, parts]) + starter
+            msgspec.json.encode([self.settings, seed, self._keep_model, parts]) + starter
         ).hexdigest()
 
     def recordings(self) -> dict[str, int]:
@@ -143,23 +133,26 @@ class Plan:
 
     def _separate(self, clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
         leaking = set(leaks(clips))
-        if leaking:
-            text = f"Left out {counted(len(leaking), 'clip')} from the recordings of test clips."
-            self._progress(Note(text, warning=True))
         learn = [c for i, c in enumerate(clips) if c.split != "test" and i not in leaking]
+        if leaking:
+            groups = some(sorted({str(clips[index].group) for index in leaking}))
+            text = f"{counted(len(leaking), 'clip')} share a recording or group with test clips"
+            if {x for i in leaking for x in clips[i].labels} - {x for c in learn for x in c.labels}:
+                raise DataError(
+                    f"{self.corpus.dataset.root}: {text} ({groups}), which leaves a class nothing "
+                    "to learn from. Keep each group on one side of the split."
+                )
+            self._progress(Note(f"Left out of training: {text} ({groups}).", warning=True))
         return learn, [clip for clip in clips if clip.split == "test"]
 
-    def _folds(self, site: set[Path], *, reported: bool) -> list[Part]:
-        """The clips of `--background` are on every fold's training side."""
-        always = [clip for clip in self.learn if clip.path in site]
-        clips = [clip for clip in self.learn if clip.path not in site]
+    def _folds(self, site_paths: set[Path], *, reported: bool) -> list[Part]:
+        quiet = [clip for clip in self.learn if not clip.labels]
+        if not self.corpus.dataset.annotated and len({c.group for c in quiet}) < _FEW_BACKGROUNDS:
+            site_paths = {clip.path for clip in quiet}  # too few to be dealt out like a class
+        site = [clip for clip in self.learn if clip.path in site_paths]
+        clips = [clip for clip in self.learn if clip.path not in site_paths]
         folds = make_folds(clips)
-        parts = []
-        for name, indices in zip(folds.names, folds.tests, strict=True):
-            tested = set(indices)
-            training = [clip for index, clip in enumerate(clips) if index not in tested]
-            held_out = [clips[index] for index in indices]
-            parts.append(Part(name, apart(training, held_out) + always, held_out))
+        parts = by_folds(clips, folds)
         if not any(clip.labels for part in parts for clip in part.held_out):
             if reported:
                 self.measured, self.method = False, "each class has only one recording"
@@ -168,33 +161,14 @@ class Plan:
                     "model may have learnt the recording and not the sound. Add more recordings."
                 )
                 self._progress(Note(text, warning=True))
-            return self._far_apart(clips, always)
+            return with_background(by_ends(clips, self.corpus), site, self.corpus)
         for note in folds.notes:
             self._progress(Note(note, warning=True))
-        kept = parts[: self.settings.recipe.folds]
+        kept = with_background(parts, site, self.corpus)[: self.settings.recipe.folds]
         if reported:
             first = "" if len(kept) == len(parts) else f"the first {len(kept)} of "
             self.method = first + folds.description
         return kept
-
-    def _far_apart(self, clips: Sequence[Clip], always: list[Clip]) -> list[Part]:
-        """Each end of every recording, scored in pieces by a network that learnt the other end."""
-
-        def cut(begin: float, pieces: bool) -> list[Clip]:
-            cuts = []
-            for clip in clips:
-                seconds = self.corpus.seconds(clip)
-                start, length = (clip.start_s or 0) + begin * seconds, _STRETCH_SHARE * seconds
-                count = min(max(int(length / 5), 1), _STRETCH_PIECES) if pieces else 1
-                edges = [start + length * index / count for index in range(count + 1)]
-                cuts += [replace(clip, start_s=edges[i], end_s=edges[i + 1]) for i in range(count)]
-            return cuts
-
-        ends = (0, 1 - _STRETCH_SHARE)
-        return [
-            Part(name, cut(ends[side], False) + always, cut(ends[1 - side], True))
-            for side, name in enumerate(["end", "start"])
-        ]
 
     def _describe(self) -> None:
         clips = self.corpus.clips
@@ -210,6 +184,8 @@ class Plan:
             f"Grouping: {self.corpus.grouping}",
         ):
             self._progress(Note(line))
+        if not self.settings.recipe.calibrate:
+            self._progress(Note('This preset is not calibrated, and never answers "unknown".'))
 
 
 def _site_clips(path: Path) -> tuple[Clip, ...]:

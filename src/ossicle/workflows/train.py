@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ossicle import parallel
 from ossicle.config import Settings
 from ossicle.data.cache import cache_folder, trim
+from ossicle.data.groups import name_digest
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import ModelError, SettingsError, TrainingError, require_extra
 from ossicle.presets import load_settings
@@ -111,6 +112,10 @@ def _run(
         except (TrainingError, SettingsError, ModelError):
             folder.discard()  # going on from here would only fail again
             raise
+        except KeyboardInterrupt:
+            if output:
+                progress(Note("Stopped. To go on from here, repeat the command with --resume."))
+            raise
         evaluation, folds, rounding_cost, info = measure(plan, fitted)
         run = Run(
             **evaluation.fields(),
@@ -194,5 +199,6 @@ def _save(
         settings=run.settings,
         files=(*files, runfolder.RECORD),
         trained_on=tuple(sorted({plan.corpus.digest(clip) for clip in plan.learn if final})),
+        trained_names=tuple(sorted({name_digest(clip.path.stem) for clip in plan.learn if final})),
     )
     folder.finish(files, record)
