@@ -1,6 +1,7 @@
 """Writing files so that an accident leaves the old content or the new, never half of one."""
 
 import contextlib
+import errno
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,12 @@ from pathlib import Path
 from ossicle.errors import OutputError
 
 TEMPORARY_PREFIX = ".ossicle-tmp-"
+
+
+def unwritable(path: object, error: OSError) -> OutputError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Free some space, then use --resume" if full else "Write somewhere else"
+    return OutputError(f"{path}: cannot be written ({error.strerror}). {remedy}.")
 
 
 @contextlib.contextmanager
@@ -19,9 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     except OSError as error:
-        raise OutputError(
-            f"{path}: cannot be written ({error.strerror}). Free some space, or write elsewhere."
-        ) from error
+        raise unwritable(path, error) from error
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()

@@ -1,5 +1,6 @@
 """The command line. Commands import the library only when they run, to keep `--help` quick."""
 
+import logging
 import os
 import sys
 
@@ -9,6 +10,7 @@ def main() -> None:
     # and they are what --jobs counts.
     for name in ("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(name, "1")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it minds a read-only home
     from ossicle.cli.app import app
     from ossicle.cli.console import say
     from ossicle.errors import OssicleError, SettingsError

@@ -18,6 +18,7 @@ def export(
         typer.Option("--waveform", help="Include the front end, for runtimes with no Python."),
     ] = False,
     overwrite: options.Overwrite = False,
+    jobs: options.Jobs = None,
 ) -> None:
     """Write a model as one ONNX file."""
     done = ossicle.export(model, output=output, waveform=waveform, overwrite=overwrite)

@@ -35,6 +35,7 @@ def save_clips(
     chunks = resample(blocks, rate_hz)
     held: list[Samples] = []
     read = 0  # samples so far, of which `held` are the last
+    labels, written = set(folder.glob("*/")), set()
     for event in events:
         first = max(0, round((event.start - MARGIN_S) * rate_hz))
         last = round((min(event.end, event.start + LONGEST_S) + MARGIN_S) * rate_hz)
@@ -43,8 +44,14 @@ def save_clips(
             held = [*held, chunk] if read > first else []
         samples = np.concatenate([np.empty(0, np.float32), *held])
         held = [samples[max(0, first - read + len(samples)) :]]
-        path = folder / folder_name(event.label) / f"{name}_{event.start:.2f}s-{event.end:.2f}s.wav"
-        _write_wav(path, held[0][: last - first], rate_hz)
+        own, file = (
+            folder / folder_name(event.label),
+            f"{name}_{event.start:.2f}s-{event.end:.2f}s.wav",
+        )
+        # Under another label from before, it was moved there by hand: that correction stands.
+        if file in written or not any((other / file).exists() for other in labels - {own}):
+            _write_wav(own / file, held[0][: last - first], rate_hz)
+            written.add(file)
 
 
 def clipped_recordings(folder: Path) -> set[PurePath]:

@@ -1,5 +1,6 @@
 """`model.onnx`: a graph, with all else that running it needs in its metadata."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -81,6 +82,8 @@ def read_model(path: Path) -> bytes:
 
 def open_graph(content: bytes, *, name: Path) -> "InferenceSession":
     """A session on one thread: the graph is too small for more, so files get a thread each."""
+    # Otherwise it keeps a device id and a log of its use in the user's home.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from ossicle.errors import OutputError, TrainingError
-from ossicle.files import write
+from ossicle.errors import TrainingError
+from ossicle.files import unwritable, write
 from ossicle.progress import Progress, Step
 from ossicle.training.job import Fitted, Job, run, steps_file
 
@@ -43,9 +43,7 @@ def run_jobs(
             "Try again with fewer --jobs or a smaller recipe.batch."
         ) from error
     except OSError as error:
-        raise OutputError(
-            f"{error.filename or scratch}: {error.strerror}. Free some space, then use --resume."
-        ) from error
+        raise unwritable(error.filename or scratch, error) from error
     return [msgspec.msgpack.decode(p.read_bytes(), type=Fitted) for p in saved.values()], busy_s
 
 

@@ -16,7 +16,7 @@ import msgspec
 
 from ossicle.audio.find import EXTENSIONS
 from ossicle.errors import OutputError
-from ossicle.files import write
+from ossicle.files import unwritable, write
 from ossicle.runtime.analysis import Analysed, Input
 from ossicle.runtime.formats import delimited, encode
 from ossicle.runtime.sheets import Sheet
@@ -200,10 +200,7 @@ class Ledger:
         try:
             yield
         except OSError as error:
-            raise OutputError(
-                f"{self._output}: cannot be written ({error.strerror}). "
-                "Free some space and use --resume, or choose another place."
-            ) from error
+            raise unwritable(self._output, error) from error
 
 
 def _line(item: _Plan | _Entry) -> str:
