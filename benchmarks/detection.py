@@ -2,7 +2,7 @@
 
     python benchmarks/detection.py NEW_FOLDER
 
-Models learn from four folds of ESC-10. Clips of the fifth are planted 10 dB above the second half
+Models learn from four folds of ESC-10. Clips of the other are planted 10 dB above the second half
 of each site-noise recording. With "background", the first halves are learnt as background.
 """
 
@@ -22,7 +22,6 @@ from sklearn.preprocessing import StandardScaler
 import ossicle
 from ossicle.scoring.events import Recording, Span, overlap_scores
 
-UNSEEN_FOLD = "5"
 PLANTINGS = 3  # of each second half, with other clips in other places
 MARKED_SHARE = 0.3
 
@@ -52,8 +51,8 @@ def peer(clips, backgrounds):
     rows = [(net.run(path), "") for path in backgrounds]
     for path, label, _ in clips:  # only the windows that hold the sound
         windows = net.run(path)
-        peaks = np.array([abs(part).max() for part in np.array_split(planted.read(path), 5)])
-        rows.append((windows[peaks[: len(windows)] > peaks.max() / 10], label))
+        peaks = np.array([abs(x).max() for x in np.array_split(planted.read(path), len(windows))])
+        rows.append((windows[peaks > peaks.max() / 10], label))
     head = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
     head.fit(np.concatenate([x for x, _ in rows]), [label for x, label in rows for _ in x])
 
@@ -78,12 +77,13 @@ def report(name, detect, scenes, quiet):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--fold", choices=list("12345"), default="5", help="the unseen one")
     rows = ["default", "background", "peer", "marks"]
     parser.add_argument("--only", nargs="+", choices=rows, default=rows)
     args = parser.parse_args()
     folder, rng = args.folder, np.random.default_rng(0)
-    seen = [clip for clip in planted.esc10() if clip[2] != UNSEEN_FOLD]
-    unseen = shuffled([clip for clip in planted.esc10() if clip[2] == UNSEEN_FOLD], rng)
+    seen = [clip for clip in planted.esc10() if clip[2] != args.fold]
+    unseen = shuffled([clip for clip in planted.esc10() if clip[2] == args.fold], rng)
     seen_in_turn = shuffled(seen, rng)
     scenes, wholes, firsts, seconds, marks = [], [], [], [], []
     for name, noise in planted.site_noise():
