@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -173,6 +174,16 @@ def test_a_split_through_every_group_names_the_cause(sounds, tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(["path,label,group,split", *rows]))
     with pytest.raises(DataError, match="share a recording or group with test clips"):
         ossicle.crossval(tmp_path / "labels.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_file_names_that_are_not_unicode_lose_no_run(sounds, tmp_path):
+    data = shutil.copytree(sounds.test, tmp_path / "data")
+    for index, path in enumerate(list((data / "alarm").iterdir())):
+        path.rename(path.with_name(f"for\udceat{index}.wav"))
+    run = ossicle.train(data, tmp_path / "run", settings=QUICK | {"steps": 2})
+    assert ossicle.train(data, tmp_path / "run", settings=QUICK | {"steps": 2}, resume=True) == run
+    assert any("for\udceat" in outcome.path for outcome in run.outcomes)
 
 
 def test_a_run_that_diverges_saves_nothing(sounds, tmp_path):

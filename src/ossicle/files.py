@@ -2,9 +2,12 @@
 
 import contextlib
 import errno
+import json
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+
+import msgspec
 
 from ossicle.errors import OutputError
 
@@ -30,6 +33,11 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def to_json(record: object) -> bytes:
+    """Not msgspec's JSON, which refuses a file name that is not Unicode."""
+    return json.dumps(msgspec.to_builtins(record)).encode()
 
 
 def write(path: Path, content: bytes | str) -> None:

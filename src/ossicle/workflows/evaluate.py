@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -15,7 +14,7 @@ from ossicle.data.dataset import Clip
 from ossicle.data.groups import shares_recording
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import DataError, OutputError, require_extra
-from ossicle.files import write
+from ossicle.files import to_json, write
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime.classifier import Classifier, load
 from ossicle.runtime.modelfile import MODEL_NAME
@@ -87,7 +86,7 @@ def evaluate(
 
         unseen = _record(classifier) is not None
         write(folder / REPORT, evaluation_report(result, corpus, classifier.graph, unseen=unseen))
-        write(folder / METRICS, msgspec.json.encode(result))
+        write(folder / METRICS, to_json(result))
     trim(cache_folder())
     return result
 

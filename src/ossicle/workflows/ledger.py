@@ -16,7 +16,7 @@ import msgspec
 
 from ossicle.audio.find import EXTENSIONS
 from ossicle.errors import OutputError
-from ossicle.files import unwritable, write
+from ossicle.files import to_json, unwritable, write
 from ossicle.runtime.analysis import Analysed, Input
 from ossicle.runtime.formats import delimited, encode
 from ossicle.runtime.sheets import Sheet
@@ -204,8 +204,7 @@ class Ledger:
 
 
 def _line(item: _Plan | _Entry) -> str:
-    # Not msgspec's JSON, which refuses a file name that is not Unicode.
-    return json.dumps(msgspec.structs.asdict(item)) + "\n"
+    return to_json(item).decode() + "\n"
 
 
 def _status(entry: _Entry) -> str:

@@ -1,6 +1,7 @@
 """`train` and `crossval`: the same work, except that only `train` keeps a model."""
 
 import contextlib
+import json
 import os
 import tempfile
 import time
@@ -18,6 +19,7 @@ from ossicle.data.cache import cache_folder, trim
 from ossicle.data.groups import name_digest
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import ModelError, SettingsError, TrainingError, require_extra
+from ossicle.files import to_json
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
 from ossicle.runtime import formats, runfolder
@@ -103,7 +105,7 @@ def _run(
         settled = replace(plan.settings, frontend=plan.frontends[-1])
         progress(Note(_hearing(settled)))
         if not folder.begin(fingerprint):
-            return msgspec.json.decode((place / runfolder.METRICS).read_bytes(), type=Run)
+            return msgspec.convert(json.loads((place / runfolder.METRICS).read_bytes()), Run)
         try:
             work = plan.jobs(seed, teach(plan, executor, threads=threads, progress=progress))
             fitted, step_seconds = run_jobs(
@@ -185,7 +187,7 @@ def _save(
 
     final = fitted[-1] if keep else None
     report = run_report(run, plan.corpus, [part.held_out for part in plan.parts], fitted)
-    files = {runfolder.METRICS: msgspec.json.encode(run), runfolder.REPORT: report}
+    files = {runfolder.METRICS: to_json(run), runfolder.REPORT: report}
     if final:
         files[MODEL_NAME] = stamp(onnx.load_from_string(final.graph), run.model)
         files[runfolder.WEIGHTS] = final.weights
