@@ -85,6 +85,19 @@ def test_a_checkpoint_gives_the_weights_of_an_unbroken_run(sounds, tmp_path, mon
     assert steps == [4, 5, 6]
 
 
+def test_a_killed_crossval_resumes_to_the_same_scores(sounds, tmp_path):
+    words = ["crossval", sounds.test, "-o", tmp_path, "--set", "steps=15", "--set", "folds=3"]
+    process = subprocess.Popen(command(*words), stderr=subprocess.DEVNULL)
+    while not list(tmp_path.glob(".*/fold-*.result")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    settings = {"steps": 15, "folds": 3}
+    resumed = ossicle.crossval(sounds.test, tmp_path, settings=settings, resume=True)
+    assert resumed.outcomes == ossicle.crossval(sounds.test, settings=settings).outcomes
+
+
 def test_another_seed_gives_another_model(sounds, unbroken, tmp_path):
     ossicle.train(sounds.recordings, tmp_path, settings=BRIEF, seed=1)
     assert (tmp_path / "model.onnx").read_bytes() != unbroken

@@ -1,9 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 
+import ossicle
+from ossicle.data.layouts import read_dataset
 from ossicle.errors import ModelError
+from ossicle.presets import load_settings
+from ossicle.progress import silent
 from ossicle.training.teacher import Teacher
+from ossicle.workflows.plan import Plan
+from ossicle.workflows.teach import teach
 
 transformers = pytest.importorskip("transformers")
 
@@ -79,3 +87,22 @@ def test_a_wrong_folder_model_or_layer_is_named(tmp_path, whisper):
         Teacher(tmp_path)
     with pytest.raises(ModelError, match="has no layer 4"):
         Teacher(whisper, layer=4)
+
+
+def test_a_fold_is_taught_from_its_own_training_clips_alone(whisper, sounds):
+    settings = load_settings("best", {"teacher": str(whisper)})
+    data = read_dataset(sounds.test)
+    plan = Plan(data, settings, background=None, keep_model=False, jobs=1, progress=silent)
+    with ThreadPoolExecutor(1) as executor:
+        lessons = teach(plan, executor, threads=1, progress=silent)
+    assert len(set(lessons.values())) == 40
+    for part, job in zip(plan.parts, plan.jobs(0, lessons), strict=True):
+        given = {example.lesson for example in job.examples + job.held_out} - {None}
+        assert given == set(lessons.values()) - {lessons[clip] for clip in part.held_out}
+
+
+def test_best_learns_from_a_teacher_in_a_folder(whisper, sounds, tiny_run):
+    settings = {"steps": 60, "folds": 1}
+    run = ossicle.crossval(sounds.test, preset="best", teacher=str(whisper), settings=settings)
+    assert run.accuracy > 0.8
+    assert run.model.weight_bytes == tiny_run.model.weight_bytes
