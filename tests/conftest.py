@@ -1,6 +1,12 @@
+import contextlib
+import json
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -41,3 +47,30 @@ def tiny_run(sounds, private_cache):
     import ossicle
 
     return ossicle.train(sounds.recordings, sounds.model, settings={"steps": 80, "folds": 1})
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A real Dask scheduler and two workers on loopback, in a working folder of their own."""
+    distributed, folder = pytest.importorskip("distributed"), tmp_path_factory.mktemp("cluster")
+    with contextlib.ExitStack() as stack:
+
+        def dask(*words):
+            local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+            command = [sys.executable, "-m", "dask", *words, *local]
+            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        scheduler, address = dask("scheduler", "--port=0", "--scheduler-file=scheduler.json"), None
+        while not address:
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+            with contextlib.suppress(OSError, ValueError):
+                address = json.loads((folder / "scheduler.json").read_text())["address"]
+        worker = ("worker", address, "--nthreads=1", "--no-nanny", "--local-directory=.")
+        doomed, _ = dask(*worker), dask(*worker)
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield SimpleNamespace(address=address, client=client, doomed=doomed)

@@ -4,8 +4,6 @@ import io
 import json
 import os
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -323,37 +321,16 @@ def test_processes_give_the_results_of_threads(monkeypatch):
     assert detect() == expected
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results():
-    pytest.importorskip("distributed")
-    from distributed import Client
-
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster):
     copies(600)
     Path("site/broken.wav").write_text("not sound")
     detect(output="local.csv")
-    Path("elsewhere").mkdir()
-    with contextlib.ExitStack() as stack:
-
-        def dask(*words):
-            local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-            command = [sys.executable, "-m", "dask", *words, *local]
-            process = subprocess.Popen(command, cwd="elsewhere", stderr=subprocess.DEVNULL)
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-            return process
-
-        scheduler = dask("scheduler", "--port=0", "--scheduler-file=scheduler.json")
-        wait_for(scheduler, has_lines("elsewhere/scheduler.json", 3))
-        address = json.loads(Path("elsewhere/scheduler.json").read_text())["address"]
-        worker = ("worker", address, "--nthreads=1", "--no-nanny", "--local-directory=.")
-        doomed, _ = dask(*worker), dask(*worker)
-        with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-            results = ossicle.detect_files(
-                "site", "model.onnx", output="far.csv", scheduler=address
-            )
-            for number, _ in enumerate(results):
-                if number == 5:
-                    assert all(client.processing().values())
-                    doomed.kill()
+    results = ossicle.detect_files(
+        "site", "model.onnx", output="far.csv", scheduler=cluster.address
+    )
+    for number, _ in enumerate(results):
+        if number == 5:
+            assert all(cluster.client.processing().values())
+            cluster.doomed.kill()
     assert Path("far.csv").read_bytes() == Path("local.csv").read_bytes()
     assert Path("far.status.csv").read_bytes() == Path("local.status.csv").read_bytes()

@@ -14,7 +14,7 @@ import ossicle
 from ossicle import parallel
 from ossicle.cli.study import _NAMES
 from ossicle.errors import OutputError, SettingsError
-from ossicle.progress import Note
+from ossicle.progress import Note, Step
 from ossicle.report.study_plot import as_png
 from ossicle.report.study_tables import as_cells, as_csv, as_markdown
 from ossicle.studies import load_design, study_names
@@ -193,3 +193,18 @@ def test_the_command_prints_the_table_alone_on_standard_output(beeps, tmp_path):
         for record in read_csv(tmp_path)
     ]
     assert done.stderr.count("Layout:") == 1
+
+
+def test_a_cluster_that_loses_a_worker_trains_what_one_core_would(beeps, cluster, tmp_path):
+    def kill_midway(update):
+        if isinstance(update, Step) and update.task == "Training" and update.done:
+            cluster.doomed.kill()
+
+    settings, far = {"steps": 40, "folds": 3}, {"scheduler": cluster.address}
+    there = ossicle.crossval(beeps, settings=settings, progress=kill_midway, **far)
+    assert cluster.doomed.wait(10)
+    assert there.outcomes == ossicle.crossval(beeps, settings=settings, jobs=1).outcomes
+    for name, options in (("far", far), ("near", {"jobs": 1})):
+        ossicle.study("ssrp-sparsity", beeps, tmp_path / name, settings=TINY, **options)
+    [table] = (tmp_path / "far").glob("*.md")
+    assert table.read_bytes() == (tmp_path / "near" / table.name).read_bytes()

@@ -1,6 +1,7 @@
 """One training run, as plain data that can be sent to another process. Needs no torch."""
 
 import math
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from ossicle.data.features import Stretch
 from ossicle.runtime.modelfile import ModelInfo
 
 STARTER = Path(__file__).parents[1] / "assets" / "starter.safetensors"
+# A cluster's worker may have several threads, but torch has one random generator for a process.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Lesson(msgspec.Struct, frozen=True):
@@ -95,7 +98,8 @@ def run(job: Job, threads: int, scratch: Path) -> Fitted:
     """Train, export and score. `scratch` holds the job's checkpoint and its count of steps."""
     from ossicle.training.fit import fit
 
-    return fit(job, threads, scratch)
+    with _ONE_AT_A_TIME:
+        return fit(job, threads, scratch)
 
 
 def prepare_lessons(*arguments: Any, **options: Any) -> list[Lesson]:
