@@ -10,7 +10,7 @@ from ossicle.runtime.modelfile import ModelInfo
 
 
 def quantise(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Store weights in 8 bits with a scale for each output, and vectors in 16.
+    """Store weights in 8 bits with a scale for each channel, and vectors in 16.
 
     The graph turns them back into float32 with Cast and Mul, which runtimes do once, on loading.
     """
@@ -27,7 +27,9 @@ def quantise(model: onnx.ModelProto) -> onnx.ModelProto:
         if values.ndim < 2:
             restore(values.astype(np.float16), name)
             continue
-        peak = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True)
+        # A dense layer has a batch norm folded in, so it is its inputs that differ in scale.
+        shared = 0 if values.ndim == 2 else tuple(range(1, values.ndim))
+        peak = np.abs(values).max(axis=shared, keepdims=True)
         scale = np.maximum(peak / 127, 1e-7).astype(np.float16)
         whole = np.round(values / scale).clip(-127, 127).astype(np.int8)
         factors = [restore(whole, f"{name}w"), restore(scale, f"{name}s")]
