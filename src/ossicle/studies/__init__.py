@@ -17,7 +17,7 @@ class Series(Section, frozen=True, kw_only=True):
 
     name: str
     preset: str
-    settings: dict[str, int] = msgspec.field(default_factory=dict)
+    settings: dict[str, int | bool | str] = msgspec.field(default_factory=dict)
     fixed: bool = False  # run once, as a reference for the sweep
     # By data set: the paper's figure; in a sweep, its figures by the value swept.
     paper: dict[str, float | dict[int, float]] = msgspec.field(default_factory=dict)
