@@ -11,11 +11,11 @@ from ossicle.cli.console import (
     command_line,
     print_json,
     print_table,
-    printable,
     progress_display,
     say,
 )
 from ossicle.cli.options import Summary
+from ossicle.runtime.formats import printable
 
 app = typer.Typer(
     help="Check your recordings, or fetch a published set.",

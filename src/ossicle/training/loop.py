@@ -40,7 +40,7 @@ def choose_device(recipe: Recipe) -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """Without the instructions for it, bfloat16 is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 

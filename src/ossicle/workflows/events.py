@@ -17,7 +17,7 @@ def score_events(
     graph: Graph, corpus: Corpus, paths: Collection[Path], *, jobs: int | None
 ) -> dict[str, EventScores]:
     """By segments of a second, by any overlap, and by edges within a collar."""
-    marked = defaultdict(list)
+    marked: dict[Path, list[Span]] = defaultdict(list)
     for mark in corpus.marks:
         start = mark.start_s or 0
         marked[mark.path] += [Span(start, start + corpus.seconds(mark), x) for x in mark.labels]
