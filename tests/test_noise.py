@@ -5,9 +5,9 @@ import pytest
 import soundfile
 
 import ossicle
+from ossicle.audio.spans import read_spans
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import AudioError, DataError
-from ossicle.report.excerpts import read_spans
 from ossicle.workflows.noise import Noise, accuracy_in_noise, active_power, mixtures
 
 RATE = 16_000

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from pathlib import Path
 
-from ossicle.errors import AudioError
+from ossicle.errors import AudioError, DataError
 
 _AUDIO = (
     "3g2 3gp aac ac3 aif aifc aiff amr ape au bwf caf flac m4a m4b mka mp2 mp3 mpga oga ogg opus "
@@ -33,6 +33,19 @@ _SIGNATURE = re.compile(
 def find_audio(folder: Path) -> list[Path]:
     """Every recording and `.npy` array in `folder` and below it, sorted."""
     return [path for path in find_files(folder) if is_audio(path)]
+
+
+def recordings_at(path: Path) -> list[Path]:
+    """The file `path`, or the recordings in that folder, of which there must be some."""
+    files = find_audio(path) if path.is_dir() else [path] * path.exists()
+    if not files:
+        raise DataError(f"{path}: no recordings there. Give a recording, or a folder of them.")
+    return files
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or was left there by a system."""
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def is_audio(path: Path) -> bool:
@@ -69,7 +82,7 @@ def find_files(folder: Path) -> list[Path]:
         except OSError as error:
             raise AudioError(f"{current}: cannot be listed: {error.strerror}.") from error
         for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower() in _LITTER:
+            if is_litter(entry.name):
                 continue
             path = current / entry.name
             if entry.is_symlink():

@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from ossicle.audio.arrays import is_array
+
 BACKGROUND = "background"  # a class of this name is learnt, but never output
 
 
@@ -35,3 +37,8 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     unmarked_test: tuple[Path, ...] = ()  # the same, but marked as test: never to be trained on
     unlabelled: tuple[Clip, ...] = ()  # marks with no label: neither a class nor background
     notes: tuple[str, ...] = ()  # what the user should know about how it was read
+
+    @property
+    def holds_arrays(self) -> bool:
+        """Whether most clips are .npy log-mels, and not audio."""
+        return 2 * sum(is_array(clip.path) for clip in self.clips) > len(self.clips)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ossicle.audio.find import _LITTER
+from ossicle.audio.find import is_litter
 from ossicle.data.annotations import is_annotation, is_blank, read_annotation
 from ossicle.data.assemble import (
     TRAIN_NAMES,
@@ -34,7 +34,7 @@ def subfolders(folder: Path) -> list[Path]:
         found = sorted(path for path in folder.iterdir() if path.is_dir())
     except OSError as error:
         raise DataError(f"{folder}: cannot be read ({error.strerror}). Check it.") from error
-    return [path for path in found if path.name[0] != "." and path.name.lower() not in _LITTER]
+    return [path for path in found if not is_litter(path.name)]
 
 
 def read_class_folders(root: Path, audio: Sequence[Path], files: Sequence[Path]) -> Dataset:

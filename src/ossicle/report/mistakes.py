@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ossicle.audio.frontend import Frames
+from ossicle.audio.spans import Span, read_spans
 from ossicle.data.features import Stretch
 from ossicle.errors import OssicleError
-from ossicle.report.excerpts import Span, mp3, read_spans
+from ossicle.report.excerpts import mp3
 from ossicle.report.shading import band_ticks, shade
 from ossicle.report.suspects import Suspect
 from ossicle.runtime.explain import evidence, has_evidence

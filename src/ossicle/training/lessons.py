@@ -20,8 +20,8 @@ from sklearn.linear_model import Ridge
 
 from ossicle.audio import synth
 from ossicle.audio.blocks import Samples
-from ossicle.audio.decode import read_blocks
-from ossicle.audio.frontend import resample, spectrogram
+from ossicle.audio.frontend import spectrogram
+from ossicle.audio.spans import read_spans
 from ossicle.config import Settings
 from ossicle.data.features import cached
 from ossicle.training.job import Example, Job, Lesson
@@ -49,7 +49,8 @@ def make_lessons(
     """A lesson for each span, in seconds, of one file. `key` identifies the file's audio."""
     torch.set_num_threads(threads)
     recipe, frontend = settings.recipe, settings.frontend
-    clips = functools.cache(lambda: _read_spans(path, spans))
+    bounded = [(start, min(end, start + _LONGEST_S)) for start, end in spans]
+    clips = functools.cache(lambda: dict(read_spans(path, bounded, _RATE_HZ)))
 
     def lesson(index: int) -> Lesson:
         window_s = recipe.window_s or recipe.span_s
@@ -97,18 +98,6 @@ def taught_examples(job: Job) -> list[Example]:
     taught = np.hstack([labels, np.zeros((len(x), int(job.background))), reduced / reduced.std()])
     pairs = zip(copies, taught.tolist(), strict=True)
     return [msgspec.structs.replace(copy, taught=tuple(row)) for copy, row in pairs]
-
-
-def _read_spans(path: Path, spans: Sequence[tuple[float, float]]) -> list[Samples]:
-    bounds = [(int(a * _RATE_HZ), int(min(b, a + _LONGEST_S) * _RATE_HZ)) for a, b in spans]
-    parts: list[list[Samples]] = [[np.zeros(16, np.float32)] for _ in spans]
-    position = 0
-    for chunk in resample(read_blocks(path), _RATE_HZ):
-        for part, (start, stop) in zip(parts, bounds, strict=True):
-            if start < position + len(chunk) and position < stop:
-                part.append(chunk[max(start - position, 0) : stop - position].copy())
-        position += len(chunk)
-    return [np.concatenate(part) for part in parts]
 
 
 def _alter(rng: np.random.Generator, clip: Samples, length: int) -> Samples:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ossicle.errors import ModelError, require_extra
+from ossicle.training.loop import has_bfloat16
 
 DEFAULT_TEACHER = "openai/whisper-small"
 
@@ -45,8 +46,7 @@ class Teacher:
             raise ModelError(f"{source}: has no layer {layer}. Choose one from 1 to {depth}.")
         stack.layers = stack.layers[: self.layer]
         self.width: int = model.config.hidden_size
-        # bfloat16 is slower than float32 on a CPU without the instructions.
-        self._dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        self._dtype = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
         self._encoder.to(self._dtype).eval()
         if self._whisper:
             from transformers import WhisperFeatureExtractor

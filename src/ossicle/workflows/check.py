@@ -6,7 +6,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ossicle.audio.arrays import is_array
 from ossicle.data.assemble import counted
 from ossicle.data.cache import cache_folder, trim
 from ossicle.data.check import ClassSummary, Finding, findings, summarise_classes
@@ -32,8 +31,7 @@ def check_data(
     dataset = read_dataset(Path(data))
     for note in dataset.notes:
         progress(Note(note))
-    arrays = 2 * sum(is_array(clip.path) for clip in dataset.clips) > len(dataset.clips)
-    frontend = replace(load_settings().frontend, arrays=arrays)
+    frontend = replace(load_settings().frontend, arrays=dataset.holds_arrays)
     corpus = Corpus(dataset, frontend, jobs=jobs, progress=progress)
     trim(cache_folder())
     found = findings(corpus.marks, corpus.facts)

@@ -10,13 +10,13 @@ import numpy as np
 
 from ossicle import parallel
 from ossicle.audio.blocks import Block, Samples
-from ossicle.audio.find import find_audio
+from ossicle.audio.find import recordings_at
 from ossicle.audio.frontend import log_mel
+from ossicle.audio.spans import read_spans
 from ossicle.data.dataset import Clip
 from ossicle.data.marks import widened
 from ossicle.errors import DataError, SettingsError
 from ossicle.progress import Progress, Step, silent
-from ossicle.report.excerpts import read_spans
 from ossicle.runtime.graph import Graph, Logits
 from ossicle.runtime.scores import clip_logits
 from ossicle.scoring.results import Evaluation, judge, summarise
@@ -51,9 +51,7 @@ class Noise:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = find_audio(path) if path.is_dir() else [path] * path.exists()
-        if not self._files:
-            raise DataError(f"{path}: no recordings there. Give a file or a folder of noise.")
+        self._files = recordings_at(path)
         self._read: dict[int, list[Samples]] = {}
 
     def recordings(self, rate_hz: int) -> list[Samples]:

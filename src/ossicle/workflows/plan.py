@@ -8,8 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ossicle.audio.arrays import is_array
-from ossicle.audio.find import find_audio
+from ossicle.audio.find import recordings_at
 from ossicle.config import Settings
 from ossicle.data.assemble import counted, some
 from ossicle.data.check import findings
@@ -43,9 +42,11 @@ class Plan:
         _refuse_one_class(dataset, dataset.clips, background)
         for note in dataset.notes:
             progress(Note(note))
-        if 2 * sum(is_array(clip.path) for clip in dataset.clips) > len(dataset.clips):
+        if dataset.holds_arrays:
             settings = replace(settings, frontend=replace(settings.frontend, arrays=True))
-        site = _site_clips(background) if background else ()
+        site = tuple(
+            Clip(path=x, labels=()) for x in (recordings_at(background) if background else ())
+        )
         dataset = replace(dataset, clips=dataset.clips + site)
         self.corpus = Corpus(dataset, settings.frontend, jobs=jobs, progress=progress)
         site_paths = {clip.path for clip in site}
@@ -186,13 +187,6 @@ class Plan:
             self._progress(Note(line))
         if not self.settings.recipe.calibrate:
             self._progress(Note('This preset is not calibrated, and never answers "unknown".'))
-
-
-def _site_clips(path: Path) -> tuple[Clip, ...]:
-    files = find_audio(path) if path.is_dir() else [path] * path.exists()
-    if not files:
-        raise DataError(f"{path}: no recordings there. Give --background a file or a folder.")
-    return tuple(Clip(path=file, labels=()) for file in files)
 
 
 def _refuse_one_class(dataset: Dataset, clips: Sequence[Clip], background: Path | None) -> None:
