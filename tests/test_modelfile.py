@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import ossicle
 from ossicle.errors import ModelError, OssicleError
+from ossicle.runtime.runfolder import read_record
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,25 @@ def test_any_metadata_gives_an_answer_or_our_own_error(content, tmp_path_factory
     path.write_bytes(with_metadata(content, {"ossicle.model": json.dumps(info)}))
     with contextlib.suppress(OssicleError):
         assert 0 <= ossicle.load(path).predict(np.zeros(8000), 16_000).score <= 1
+
+
+def test_a_run_folder_of_format_1_opens_whole(sounds, tmp_path):
+    folder, t = Path(__file__).parent / "format-1", np.arange(24_000) / 16_000
+    beeps = 0.2 * np.sin(2 * np.pi * 1000 * t) * (t * 3 % 1 < 0.6)
+    said = ossicle.load(folder).predict(beeps + 0.01 * np.sin(2 * np.pi * 3000 * t**2), 16_000)
+    then = {"alarm": 0.5324, "chirp": 0.0008, "engine": 0.1644, "knock": 0.3023}
+    assert (said.label, said.scores) == (None, pytest.approx(then, abs=0.002))
+    assert len(read_record(folder).trained_on) == 80
+    ossicle.explain(sounds.new / "alarm.wav", folder, tmp_path / "a.png", view="gradcam")
+    assert (tmp_path / "a.png").exists()
+
+
+def test_the_bundled_model_knows_its_clips_and_credits_them(real_data):
+    model = ossicle.load()
+    assert model.predict(min((real_data / "esc10/009 - Rooster").iterdir())).label == "rooster"
+    assert model.predict(np.zeros(16_000), 16_000).label is None
+    assert "Piczak" in model.info.credits
+    assert ossicle.evaluate(real_data / "esc10").left_out == 400
 
 
 def test_the_default_model_is_small():
