@@ -315,7 +315,7 @@ def test_processes_give_the_results_of_threads(monkeypatch):
     copies(40)
     Path("site/broken.wav").write_text("not sound")
     expected = detect()
-    monkeypatch.setattr(spread, "_MOST_THREADS", 0)
+    monkeypatch.setattr(spread.parallel, "core_count", lambda jobs: 2)
     monkeypatch.setattr(spread, "_FILES_A_PROCESS", 1)
     monkeypatch.delattr(spread, "_on_threads")
     assert detect() == expected

@@ -21,12 +21,10 @@ def overlapped_log_mel(
     """`log_mel`, to the last bit, on up to `jobs` cores, of which the caller keeps one."""
     if jobs == 1 or (cores := core_count(jobs)) == 1:
         return log_mel(blocks, frontend)
-    # The stages are unequal, so a thread more than there are cores keeps them all busy.
-    helpers = cores if cores == core_count(None) else cores - 1
     rate_hz = frontend.sample_rate_hz
-    chunks = _ahead(resample(_ahead(blocks) if helpers > 2 else blocks, rate_hz))
+    chunks = _ahead(resample(_ahead(blocks) if cores > 3 else blocks, rate_hz))
     frames = log_mel((Block(chunk, rate_hz) for chunk in chunks), frontend)
-    return _ahead(frames) if helpers > 1 else frames
+    return _ahead(frames) if cores > 2 else frames
 
 
 def _ahead(items: Iterable[T]) -> Iterator[T]:

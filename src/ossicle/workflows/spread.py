@@ -19,9 +19,9 @@ Results = Generator[tuple[Analysed, Input], None, None]
 Spread = Callable[[Analysis, Sequence[Input], Progress], Results]
 
 _IN_FLIGHT = 512  # tasks: enough that the other cores go on while one is held up by a long file
-# A fifth or so of a short clip's time holds the interpreter lock, which would stop more threads
-# from helping. Processes have no such limit, but take as long to start as these files to analyse.
-_MOST_THREADS, _FILES_A_PROCESS = 3, 200
+# A fifth or so of a short clip's time holds the interpreter lock, which keeps two threads to 1.4
+# times one. Processes have no such limit, but take as long to start as these files to analyse.
+_FILES_A_PROCESS = 400
 # Sending a task costs about as much as analysing a short clip, so those travel together.
 _BATCH_FILES, _BATCH_BYTES = 32, 8_000_000
 
@@ -33,7 +33,7 @@ def workers(files: int, jobs: int | None, scheduler: str | None) -> Iterator[Spr
     if scheduler:
         with parallel.cluster(scheduler) as executor:
             yield functools.partial(_in_batches, executor)
-    elif (processes := min(cores, files // _FILES_A_PROCESS)) > _MOST_THREADS:
+    elif (processes := min(cores, files // _FILES_A_PROCESS)) > 1:
         with parallel.processes(processes) as executor:
             yield functools.partial(_in_batches, executor)
     else:
