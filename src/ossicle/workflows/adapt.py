@@ -28,7 +28,7 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
         frontend = replace(frontend, bands=corpus.bands)
         augment = replace(augment, mix_power=False)
         recipe = replace(recipe, background=0, follow_data=False, teacher="")
-    if recipe.starter and not _fits_starter(frontend, settings.network):
+    if not (recipe.starter and _fits_starter(frontend, settings.network)):
         recipe = replace(recipe, starter=False, rate=recipe.rate * recipe.scratch_boost)
     usual_s = np.quantile([corpus.seconds(clip) for clip in clips if clip.labels], 0.95)
     if corpus.dataset.annotated:  # marks are drawn tightly, and a call is known by its edges too
