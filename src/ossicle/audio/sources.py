@@ -102,7 +102,7 @@ def read_stream(url: str, warn: wav.Warn) -> Connection:
             timeout=(_OPEN_S, _READ_S),
         ) as container:
             # A file on a web server has a size and an end; trying again would only repeat it.
-            finite = container.format.name != "hls" and bool(container.size)
+            finite = container.format.name != "hls" and (container.size or 0) > 0
             track = ffmpeg.Track(container, name, warn, max_silence_s=_MAX_SILENCE_S)
             yield from ffmpeg.gather(track.frames(), name, live=True)
         if finite:
