@@ -46,7 +46,7 @@ def tiny_run(sounds, private_cache):
     """A short run on `sounds.recordings`, saved at `sounds.model`. Do not change that folder."""
     import ossicle
 
-    return ossicle.train(sounds.recordings, sounds.model, settings={"steps": 80, "folds": 1})
+    return ossicle.train(sounds.recordings, sounds.model, settings={"steps": 180, "folds": 1})
 
 
 @pytest.fixture

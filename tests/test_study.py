@@ -95,7 +95,7 @@ def test_runs_that_diverge_do_not_end_the_study(beeps, tmp_path, trained):
 def test_the_noise_study_scores_each_fold_clean_and_in_noise(beeps, tmp_path, trained):
     rng = np.random.default_rng(1)
     hum = save(tmp_path / "hum.wav", beep(rng, 400, 1) + beep(rng, 3000, 1))
-    arguments = {"settings": TINY | {"epochs": 40}, "noise": hum}
+    arguments = {"settings": TINY | {"epochs": 80, "width": 1, "rate": 0.002}, "noise": hum}
     result = ossicle.study("noise", beeps, tmp_path / "out", **arguments)
     assert [row.value for row in result.rows] == [None, 20, 15, 10, 5, 0, -5] * 2
     assert {row.clips for row in result.rows} == {sum(len(job.held_out) for job in trained[:2])}
