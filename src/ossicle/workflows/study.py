@@ -16,7 +16,7 @@ from ossicle.runtime.runfolder import RunFolder
 from ossicle.studies import Design, load_design
 from ossicle.studies.results import Call, Row, Study
 from ossicle.workflows.noise import Noise
-from ossicle.workflows.train import PathLike
+from ossicle.workflows.train import PathLike, check_seed
 from ossicle.workflows.trials import Bench, Trial
 
 CALL, CSV, MARKDOWN, PLOT = "study.json", "results.csv", "results.md", "plot.png"
@@ -45,8 +45,7 @@ def study(
     trials = _trials(design, settings or {}, folder / "runs")
     if (design.measure == "noise") != (noise is not None):
         raise SettingsError("The study 'noise', and no other, takes --noise: a file or a folder.")
-    if not 0 <= seed < 2**32:
-        raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    check_seed(seed)
     sounds = None if noise is None else Noise(Path(noise))
     call = Call(
         name=name,

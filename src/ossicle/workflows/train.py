@@ -82,8 +82,7 @@ def _run(
     chosen = load_settings(
         preset, {**(settings or {}), **({"teacher": teacher} if teacher else {})}
     )
-    if not 0 <= seed < 2**32:
-        raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    check_seed(seed)
     if chosen.recipe.teacher:
         require_extra("teacher", "A teacher")
     dataset = read_dataset(data)
@@ -141,6 +140,11 @@ def _run(
                 progress(Note(f"{text}. Listen to them: {output / runfolder.REVIEW}"))
     trim(cache_folder())
     return run
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
 
 
 def start_workers(
