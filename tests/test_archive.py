@@ -168,6 +168,9 @@ def test_names_stay_text():
     assert {row["label"] for row in rows("out.csv")} == {"'=1+1", *HOSTILE[1:]}
     assert marks("out.csv") == found
     assert len(list(Path("clips").glob("[!.]*/*/*.wav"))) == 3
+    Path("clips/50%25 a%20b").mkdir()
+    os.link("=site\n/south/a.wav", "clips/50%25 a%20b/a.wav")
+    assert set(read_dataset(Path("clips")).classes) == {*HOSTILE, "50%25 a%20b"}
     table = run("detect", "=site\n").stdout
     assert len(table.splitlines()) == 4
     assert "\x1b" not in table

@@ -22,6 +22,7 @@ from ossicle.data.dataset import BACKGROUND, Clip, Dataset
 from ossicle.data.labels import with_recordings
 from ossicle.data.locate import fold
 from ossicle.errors import DataError
+from ossicle.runtime.clips import folder_label
 
 # What Raven, BirdNET and people put between a recording's name and ".txt".
 _ANNOTATION_SUFFIX = re.compile(
@@ -48,7 +49,7 @@ def read_class_folders(root: Path, audio: Sequence[Path], files: Sequence[Path])
         if len(inner) < 2 or (splits and not split and fold(parts[0]) != BACKGROUND):
             loose.append("/".join(parts))
         else:
-            clips.append(Clip(path=path, labels=(inner[0],), split=split))
+            clips.append(Clip(path=path, labels=(folder_label(inner[0]),), split=split))
     if not clips:
         tables = [path.name for path in files if path.suffix.lower() in (".csv", ".tsv")]
         raise DataError(
@@ -79,7 +80,7 @@ def _folders_without_audio(
     classes = {fold(clip.labels[0]) for clip in clips}
     others = []
     for folder in (folder for parent in parents for folder in subfolders(parent)):
-        if fold(folder.name) in classes or folder.is_symlink():
+        if fold(folder_label(folder.name)) in classes or folder.is_symlink():
             continue
         if not any(path.is_relative_to(folder) for path in files):
             raise DataError(f"{folder}: this class has no recordings. Add some, or remove it.")

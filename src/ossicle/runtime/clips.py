@@ -4,6 +4,7 @@ import re
 import wave
 from collections.abc import Iterable
 from pathlib import Path, PurePath
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -26,6 +27,12 @@ _TIMES = re.compile(r"_\d+\.\d+s-\d+\.\d+s\.wav$")
 def folder_name(label: str) -> str:
     """`label`, with whatever cannot be in a folder's name written as in a URL."""
     return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label) or "%"
+
+
+def folder_label(name: str) -> str:
+    """The reverse of `folder_name`. A name that it would not write, such as "a%20b", stands."""
+    label = unquote(name)
+    return label if folder_name(label) == name else name
 
 
 def save_clips(

@@ -17,6 +17,7 @@ from ossicle.errors import DataError, OutputError, require_extra
 from ossicle.files import to_json, write
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime.classifier import Classifier, load
+from ossicle.runtime.clips import folder_label
 from ossicle.runtime.modelfile import MODEL_NAME
 from ossicle.runtime.runfolder import METRICS, RECORD, REPORT, Record, read_record
 from ossicle.runtime.scores import clip_logits
@@ -135,7 +136,7 @@ def _in_model_terms(clips: Sequence[Clip], classes: Sequence[str]) -> tuple[Clip
     """`Dog_bark` in the data is the model's `dog bark`, unless the model tells them apart."""
 
     def plain(name: str) -> str:
-        return name.casefold().replace("_", " ")
+        return folder_label(name).casefold().replace("_", " ")
 
     spelt = {plain(name): name for name in classes}
     return tuple(
