@@ -78,6 +78,7 @@ def read(tmp_path):
 EXACT = {
     **{kind: save(CLIP, "WAV", kind) for kind in ("PCM_24", "PCM_32", "FLOAT", "DOUBLE")},
     **{kind: save(CLIP, kind, "PCM_24") for kind in ("WAVEX", "RF64", "W64", "AIFF", "FLAC")},
+    "caf": save(CLIP, "CAF"),
     "alac": encode(CLIP, "ipod", "alac"),
     "stereo": save(np.outer(CLIP, [1, 1]), subtype="PCM_24"),
     "eight channels": save(np.outer(CLIP, [1] * 8), "FLAC"),
@@ -117,13 +118,21 @@ def test_a_lossy_copy_gives_nearly_the_samples(read, name):
     assert not warnings
 
 
-@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "AIFF"])
+@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "AIFF", "CAF", "W64"])
 def test_a_cut_file_gives_its_start_and_one_warning(read, container):
     content = save(CLIP, container)
     blocks, (warning,) = read(content[: int(len(content) * 0.6) | 1])
     samples = join(blocks)
     assert len(samples) > len(CLIP) / 4
     np.testing.assert_array_equal(samples, CLIP[: len(samples)])
+    assert "ends early" in warning
+
+
+@pytest.mark.parametrize("container", ["ogg", "webm"])
+def test_a_cut_opus_file_gives_one_warning_and_a_whole_one_none(read, container):
+    content = encode(np.tile(CLIP, 3), container, "libopus")
+    assert not read(content)[1]
+    (warning,) = read(content[: int(len(content) * 0.8)])[1]
     assert "ends early" in warning
 
 

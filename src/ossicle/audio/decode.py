@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ossicle.audio import wav
 from ossicle.audio.blocks import Block
+from ossicle.audio.cut import is_cut
 from ossicle.audio.mixing import Channels, Probe, batch_length, check_format, mix, to_float
 from ossicle.errors import AudioError
 from ossicle.progress import Note, Progress, silent
@@ -111,6 +112,8 @@ def _decode(file: BinaryIO, name: str, warn: wav.Warn) -> Iterator[Channels]:
         else:
             file.seek(end + header.promised % 2)
             to_end = wav.is_sound(file.read(8))
+    elif is_cut(file):
+        warn(wav.CUT_SHORT)
 
     # Imported late: it is slow to load, and most recorders write plain WAV.
     from ossicle.audio import ffmpeg
