@@ -98,6 +98,24 @@ def test_clips_cut_from_one_recording_count_as_one(data):
     assert "'owl'" in found(data)["few"].text
 
 
+@pytest.mark.parametrize(
+    ("column", "sides", "named"), [("split", ("train", "test"), 1), ("fold", "12", 2)]
+)
+def test_a_given_split_that_divides_a_group_is_serious(data, column, sides, named):
+    paths = sorted(data.glob("*/*.wav"))
+
+    def check(second_group):
+        groups = ["pump", second_group, *range(13)]
+        rows = [f"{p},{p.parent.name},{groups[i]},{sides[i % 2]}\n" for i, p in enumerate(paths)]
+        (data / "labels.csv").write_text(f"path,label,group,{column}\n" + "".join(rows))
+        return found(data).get("leak")
+
+    assert check("fan") is None
+    leak = check("pump")
+    assert (leak.serious, leak.paths) == (True, tuple(map(str, paths[:named])))
+    assert "'pump'" in leak.text
+
+
 def test_arrays_are_neither_silent_nor_of_a_rate(tmp_path):
     for index in range(10):
         (tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)

@@ -34,6 +34,13 @@ def test_every_moment_lies_in_one_clip_with_just_its_labels(drawn):
             assert not wide.start_s < moment < wide.end_s or labels <= set(wide.labels)
 
 
+def test_a_group_with_a_test_recording_is_not_cut_into_stretches():
+    marks = [mark(10 * number, 10 * number + 1, "a") for number in range(10)]
+    tested = Clip(path=Path("b.wav"), labels=("a",), group="a", start_s=0, end_s=1, split="test")
+    assert split_recordings(marks)
+    assert split_recordings([*marks, tested]) is None
+
+
 def test_loose_edges_unlabelled_marks_and_marked_background():
     marks = [mark(1, 2.05, "a"), mark(2, 3, "b"), mark(6, 7)]
     clips = expand(marks, [mark(4, 5)], {PATH: 8})

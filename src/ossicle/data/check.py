@@ -12,6 +12,7 @@ import numpy as np
 from ossicle.data.assemble import counted, some
 from ossicle.data.dataset import BACKGROUND, Clip
 from ossicle.data.features import Facts
+from ossicle.data.splits import across_folds, leaks
 
 _SILENT_PEAK = 1e-4  # −80 dB of full scale: three steps of a 16-bit file
 _CLIPPED_SHARE = 0.01
@@ -25,7 +26,15 @@ class Finding(msgspec.Struct, frozen=True):
     """A serious one would mislead a model, or the measure of it."""
 
     kind: Literal[
-        "unreadable", "silent", "conflict", "sample_rate", "length", "duplicate", "clipped", "few"
+        "unreadable",
+        "leak",
+        "silent",
+        "conflict",
+        "sample_rate",
+        "length",
+        "duplicate",
+        "clipped",
+        "few",
     ]
     serious: bool
     text: str  # one line, with the remedy
@@ -71,6 +80,21 @@ def findings(clips: Sequence[Clip], facts: Known) -> list[Finding]:
         *_few(classes),
     ]
     return sorted(found, key=lambda finding: not finding.serious)
+
+
+def leak_findings(clips: Sequence[Clip]) -> Iterator[Finding]:
+    """Groups on both sides of a given split, or in several given folds. Training says so itself."""
+    for indices, where, effect in (
+        (leaks(clips), "on both sides of the split", "Training leaves them out"),
+        (across_folds(clips), "in several folds", "That flatters the accuracy"),
+    ):
+        if groups := sorted({str(clips[index].group) for index in indices}):
+            text = (
+                f"Clips of one recording or group lie {where}, in {counted(len(groups), 'case')}: "
+                f"{some(groups)}. {effect}. Keep each group together."
+            )
+            paths = dict.fromkeys(str(clips[index].path) for index in indices)
+            yield Finding("leak", True, text, tuple(paths))
 
 
 def _by_class(clips: Sequence[Clip]) -> dict[str, list[Clip]]:

@@ -49,10 +49,11 @@ def split_recordings(clips: Sequence[Clip]) -> list[Clip] | None:
     """With too few marked recordings for folds, make long stretches of each its groups."""
     files, middles = defaultdict(set), defaultdict(list)
     for clip in clips:
-        if clip.labels and clip.start_s is not None and clip.split != "test":
+        if clip.labels and clip.start_s is not None:
             files[clip.group].add(clip.path)
-            middles[clip.group].append(_middle(clip))
-    if not 0 < len(files) < _ENOUGH_GROUPS or any(len(paths) > 1 for paths in files.values()):
+            if clip.split != "test":
+                middles[clip.group].append(_middle(clip))
+    if not 0 < len(middles) < _ENOUGH_GROUPS or any(len(files[group]) > 1 for group in middles):
         return None  # groups of several files are places or speakers, which stay whole
     cuts = {
         group: [(a[-1] + b[0]) / 2 for a, b in itertools.pairwise(runs) if len(b)]

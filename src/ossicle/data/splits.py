@@ -30,6 +30,13 @@ def leaks(clips: Sequence[Clip]) -> tuple[int, ...]:
     return tuple(i for i, c in enumerate(clips) if c.split != "test" and _group(c) in tested)
 
 
+def across_folds(clips: Sequence[Clip]) -> tuple[int, ...]:
+    """The clips whose group lies in several of the given folds."""
+    pairs = {(_group(clip), clip.fold) for clip in clips if clip.fold}
+    folds = Counter(group for group, _ in pairs)
+    return tuple(index for index, clip in enumerate(clips) if folds[_group(clip)] > 1)
+
+
 def make_folds(clips: Sequence[Clip], *, count: int = 5) -> Folds:
     """The official folds if every clip has one, or else up to `count` stratified folds.
 
@@ -57,15 +64,14 @@ def _classes(clip: Clip) -> tuple[str, ...]:
 
 def _official(clips: Sequence[Clip]) -> Folds:
     tests: dict[str, list[int]] = defaultdict(list)
-    folds_of_group, folds_of_class = defaultdict(set), defaultdict(set)
+    folds_of_class = defaultdict(set)
     for index, clip in enumerate(clips):
         tests[str(clip.fold)].append(index)
-        folds_of_group[_group(clip)].add(clip.fold)
         for label in clip.labels:
             folds_of_class[label].add(clip.fold)
     notes = []
-    if shared := {group for group, folds in folds_of_group.items() if len(folds) > 1}:
-        affected = counted(sum(_group(clip) in shared for clip in clips), "clip")
+    if across := across_folds(clips):
+        shared, affected = {_group(clips[index]) for index in across}, counted(len(across), "clip")
         notes.append(
             f"The official folds share {counted(len(shared), 'recording')} ({affected}), "
             f"and are used as they are: {some(sorted(shared))}."

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ossicle.data.assemble import counted
 from ossicle.data.cache import cache_folder, trim
-from ossicle.data.check import ClassSummary, Finding, findings, summarise_classes
+from ossicle.data.check import ClassSummary, Finding, findings, leak_findings, summarise_classes
 from ossicle.data.layouts import read_dataset
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
@@ -34,7 +34,7 @@ def check_data(
     frontend = replace(load_settings().frontend, arrays=dataset.holds_arrays)
     corpus = Corpus(dataset, frontend, jobs=jobs, progress=progress)
     trim(cache_folder())
-    found = findings(corpus.marks, corpus.facts)
+    found = [*leak_findings(corpus.clips), *findings(corpus.marks, corpus.facts)]
     if corpus.failures:
         lost = {clip.path for clip in dataset.clips} - {clip.path for clip in corpus.marks}
         text = f"{counted(len(corpus.failures), 'input')} cannot be read, and would be left out."
