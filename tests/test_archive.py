@@ -210,6 +210,23 @@ def test_overwriting_replaces_a_recordings_marks_only_when_it_gets_there():
     assert "middle" in Path("out/south/a.txt").read_text()
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (("site", "out"), ("site/south/a.wav", "out/south/a.txt")),
+        (("site/south/a.wav", "out/south/a.txt"), ("site", "out")),
+        (("site", "out"), ("site/south", "out/south")),
+    ],
+)
+def test_overwrite_knows_a_file_that_another_form_of_the_command_wrote(first, second):
+    detect(first[0], output=first[1], format="audacity")
+    Path("out/south/a.txt").write_text("corrected")
+    with pytest.raises(OutputError, match="perhaps corrections"):
+        detect(second[0], output=second[1], format="audacity")
+    detect(second[0], output=second[1], format="audacity", overwrite=True)
+    assert "middle" in Path("out/south/a.txt").read_text()
+
+
 def test_deleted_results_are_made_again_without_a_flag():
     detect(output="out.csv")
     Path("out.csv").unlink()

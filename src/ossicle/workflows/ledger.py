@@ -6,44 +6,29 @@ the results since. The status table is made from the journal.
 """
 
 import contextlib
-import json
 import os
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-
 from ossicle.audio.find import EXTENSIONS
 from ossicle.errors import OutputError
-from ossicle.files import to_json, unwritable, write
+from ossicle.files import unwritable, write
 from ossicle.runtime.analysis import Analysed, Input
 from ossicle.runtime.formats import delimited, encode
 from ossicle.runtime.sheets import Sheet
 from ossicle.workflows.inputs import absolute
+from ossicle.workflows.journal import (
+    Entry,
+    Head,
+    journal_of,
+    lines,
+    not_ours,
+    own_files,
+    read_journal,
+)
 
 _STATUS_COLUMNS = ("path", "status", "seconds", "rows", "message")
-
-
-class _Plan(msgspec.Struct, frozen=True):
-    """The journal's first line."""
-
-    fingerprint: str
-    earlier: list[str]  # files for single recordings that runs before this one wrote,
-    replacing: list[str]  # and those of them that this one was told to replace
-
-
-class _Entry(msgspec.Struct, frozen=True, kw_only=True):
-    key: str
-    version: tuple[int, int]  # the recording's size and time of change
-    path: str
-    status: str
-    seconds: float
-    rows: int
-    message: str
-    file: str  # its own results, if it has a file to itself
-    size: int  # otherwise the length of the common file with its rows,
-    checksum: int  # and the CRC of so much of it
 
 
 class Ledger:
@@ -55,7 +40,7 @@ class Ledger:
             self.status = output / "status.csv"
         else:
             self.status = output.with_name(f"{output.name.removesuffix('.csv')}.status.csv")
-        self._journal = self.status.with_name(f".{'status' if mirrored else output.name}.ossicle")
+        self._journal = journal_of(output, mirrored=mirrored)
         header = encode(sheet.header)
         self._size, self._checksum = len(header), zlib.crc32(header)
         self._rows, self._seconds = 0, 0.0
@@ -65,10 +50,9 @@ class Ledger:
     ) -> list[Input]:
         """Refuse to harm anything, or else prepare to write. Returns the files still to do."""
         with self._writing():
-            plan, entries = self._read_journal()
-            ours = {*(plan.earlier if plan else ()), *(entry.file for entry in entries)} - {""}
-            resumed = plan is not None and resume and plan.fingerprint == fingerprint
-            if plan and resume and not (resumed or overwrite):
+            head, entries = read_journal(self._journal)
+            resumed = head is not None and resume and head.fingerprint == fingerprint
+            if head and resume and not (resumed or overwrite):
                 raise OutputError(
                     f"{self._output}: was made with another model or other settings. Repeat that "
                     "command with --resume, or start afresh with --overwrite."
@@ -76,20 +60,19 @@ class Ledger:
             kept = self._complete(entries, files) if resumed else []
             done = {entry.key for entry in kept}
             files = [file for file in files if absolute(file.path) not in done]
-            self._check(files, ours if plan else None)
-            doomed = ours & set(map(self._file_of, files))
+            names = list(map(self._file_of, files)) if self._mirrored else []
+            doomed = {name for name in names if (self._output / name).exists()}
+            self._check(doomed, first=head is None)
             if not overwrite:
-                allowed = set(plan.replacing if plan and resumed else ())
-                self._spare(doomed - allowed, resumed)
-                doomed &= allowed
+                self._spare(doomed - set(head.replacing if head and resumed else ()), resumed)
             if kept:
                 self._size, self._checksum = kept[-1].size, kept[-1].checksum
                 self._rows = sum(entry.rows for entry in kept)
                 self._seconds = sum(entry.seconds for entry in kept)
             if not self._mirrored and self._output.exists():
                 os.truncate(self._output, self._size if kept else 0)
-            plan = _Plan(fingerprint, sorted(ours), sorted(doomed))
-            write(self._journal, _line(plan) + "".join(map(_line, kept)))
+            head = Head(fingerprint, sorted(own_files(head, entries)), sorted(doomed))
+            write(self._journal, lines(head, *kept))
             if not (self._mirrored or kept):
                 write(self._output, encode(self._sheet.header))
             write(self.status, encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept))))
@@ -102,7 +85,7 @@ class Ledger:
             own_file, content = self._file_of(file), encode(sheet.header + sheet.text(done))
         elif not done.error:
             content = encode(sheet.text(done, rows_before=self._rows, seconds_before=self._seconds))
-        entry = _Entry(
+        entry = Entry(
             key=absolute(done.path),
             version=_version(done.path),
             path=done.path,
@@ -117,7 +100,7 @@ class Ledger:
         with self._writing():
             if own_file:  # or, after a kill, an earlier run's file would pass for this one's
                 (self._output / own_file).unlink(missing_ok=True)
-            _append(self._journal, _line(entry).encode())
+            _append(self._journal, lines(entry))
             if own_file:
                 write(self._output / own_file, content)
             elif content:
@@ -129,37 +112,32 @@ class Ledger:
     def _file_of(self, file: Input) -> str:
         return file.name.as_posix() + self._sheet.suffix
 
-    def _check(self, files: Sequence[Input], ours: set[str] | None) -> None:
-        """Refuse to replace what is not `ours`, which is None if no run has written here."""
+    def _check(self, doomed: set[str], *, first: bool) -> None:
+        """Refuse to replace what Ossicle did not write. No run has been here before the `first`."""
         output = self._output
         if output.exists() and not (output.is_dir() if self._mirrored else output.is_file()):
             raise OutputError(f"{output}: is not a {'folder' if self._mirrored else 'plain file'}.")
-        targets = {self.status: ours is not None}
-        if self._mirrored:
-            targets |= {output / name: name in (ours or ()) for name in map(self._file_of, files)}
-        elif output.suffix.lower() in EXTENSIONS | {".onnx"}:
+        targets = [output / name for name in sorted(doomed)] + [self.status] * first
+        if not self._mirrored and output.suffix.lower() in EXTENSIONS | {".onnx"}:
             raise OutputError(f"{output}: is the name of a recording or a model. Choose another.")
-        elif output.exists() and output.stat().st_size:
-            targets[output] = ours is not None
-        for path, is_ours in targets.items():
-            if not is_ours and path.exists():
-                raise OutputError(
-                    f"{path}: exists, and was not written by Ossicle, so not even --overwrite "
-                    "replaces it. Move it, or write somewhere else."
-                )
+        if output.is_file() and output.stat().st_size:
+            targets.append(output)
+        if foreign := not_ours(targets):
+            raise OutputError(
+                f"{foreign[0]}: exists, and was not written by Ossicle, so not even --overwrite "
+                "replaces it. Move it, or write somewhere else."
+            )
 
-    def _spare(self, own_files: set[str], resumed: bool) -> None:
+    def _spare(self, doomed: set[str], resumed: bool) -> None:
         """Refuse to replace earlier results."""
-        paths = [self._output / name for name in own_files]
-        if not resumed:
-            paths.append(self.status if self._mirrored else self._output)
-        if any(path.exists() and (self._mirrored or path.stat().st_size) for path in paths):
+        main = self.status if self._mirrored else self._output
+        if doomed or (not resumed and main.exists() and main.stat().st_size):
             raise OutputError(
                 f"{self._output}: holds earlier results, and perhaps corrections. "
                 "Write somewhere else, go on with --resume, or replace them with --overwrite."
             )
 
-    def _complete(self, entries: Sequence[_Entry], files: Sequence[Input]) -> list[_Entry]:
+    def _complete(self, entries: Sequence[Entry], files: Sequence[Input]) -> list[Entry]:
         """The entries whose results are all there."""
         entries = [entry for entry in entries if entry.status != "failed"]
         given = {absolute(file.path) for file in files}
@@ -183,18 +161,6 @@ class Ledger:
             )
         return kept
 
-    def _read_journal(self) -> tuple[_Plan | None, list[_Entry]]:
-        if not self._journal.is_file():
-            return None, []
-        try:
-            # What follows the last line break was cut short.
-            plan, *entries = map(json.loads, self._journal.read_bytes().split(b"\n")[:-1])
-            return msgspec.convert(plan, _Plan), msgspec.convert(entries, list[_Entry])
-        except ValueError as error:
-            raise OutputError(
-                f"{self._journal}: is damaged. Write the results somewhere else."
-            ) from error
-
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         try:
@@ -203,11 +169,7 @@ class Ledger:
             raise unwritable(self._output, error) from error
 
 
-def _line(item: _Plan | _Entry) -> str:
-    return to_json(item).decode() + "\n"
-
-
-def _status(entry: _Entry) -> str:
+def _status(entry: Entry) -> str:
     return delimited((entry.path, entry.status, round(entry.seconds, 3), entry.rows, entry.message))
 
 
