@@ -1,5 +1,6 @@
 """Earlier runs, interruptions and kills, with real processes."""
 
+import multiprocessing
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from helpers import cli, command
 
 import ossicle
 from ossicle.data.layouts import read_dataset
-from ossicle.errors import OutputError
+from ossicle.errors import OutputError, TrainingError
 from ossicle.presets import load_settings
 from ossicle.progress import silent
 from ossicle.runtime import runfolder
@@ -96,6 +97,18 @@ def test_a_killed_crossval_resumes_to_the_same_scores(sounds, tmp_path):
     settings = {"steps": 15, "folds": 3}
     resumed = ossicle.crossval(sounds.test, tmp_path, settings=settings, resume=True)
     assert resumed.outcomes == ossicle.crossval(sounds.test, settings=settings).outcomes
+
+
+def test_a_killed_worker_costs_no_finished_fold(sounds, tmp_path):
+    def kill_a_worker(update):
+        if list(tmp_path.glob(".*/fold-*.result")):
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+
+    settings = {"steps": 15, "folds": 5}
+    with pytest.raises(TrainingError, match="was killed"):
+        ossicle.crossval(sounds.test, tmp_path, settings=settings, jobs=1, progress=kill_a_worker)
+    assert list(tmp_path.glob(".*/fold-*.result"))
 
 
 def test_another_seed_gives_another_model(sounds, unbroken, tmp_path):

@@ -31,6 +31,10 @@ class TrainingError(OssicleError):
     """Training failed, so no model was saved."""
 
 
+class WorkerLostError(TrainingError):
+    """A training process was killed. What it had done is kept, to go on from."""
+
+
 class MissingExtraError(OssicleError):
     """An optional part of Ossicle is not installed."""
 

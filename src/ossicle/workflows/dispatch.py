@@ -1,26 +1,59 @@
-"""Run training jobs on an executor, with one progress figure, keeping each result as it comes."""
+"""Run a plan's jobs on workers, with one progress figure, keeping each result as it comes."""
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, wait
 from pathlib import Path
 
 import msgspec
 
-from ossicle.errors import TrainingError
+from ossicle import parallel
+from ossicle.config import Settings
+from ossicle.data.cache import cache_folder, trim
+from ossicle.errors import WorkerLostError, require_extra
 from ossicle.files import unwritable, write
 from ossicle.progress import Progress, Step
-from ossicle.training.job import Fitted, Job, run, steps_file
+from ossicle.training.job import Fitted, Job, run, steps_file, warm_up
+from ossicle.workflows.plan import Plan
+from ossicle.workflows.teach import teach
+
+Results = tuple[list[Fitted], float]  # each job's, and the seconds during which any took steps
+
+
+@contextlib.contextmanager
+def trainer(
+    settings: Settings, jobs: int | None, scheduler: str | None, progress: Progress
+) -> Iterator[Callable[[Plan, int, Path], Results]]:
+    """Yield `fit(plan, seed, scratch)`. Make the plan inside, while the workers load torch."""
+    if settings.recipe.teacher:
+        require_extra("teacher", "A teacher")
+    cores = parallel.core_count(jobs)
+    # A small network gains little from a second thread.
+    workers = min(cores, 6, settings.recipe.folds + 1) if settings.recipe.parallel_folds else 1
+    threads = 1 if scheduler else cores // workers
+
+    def fit(plan: Plan, seed: int, scratch: Path) -> Results:
+        try:
+            work = plan.jobs(seed, teach(plan, executor, threads=threads, progress=progress))
+            return run_jobs(work, executor, threads=threads, scratch=scratch, progress=progress)
+        except BrokenExecutor as error:
+            raise WorkerLostError(
+                "A training process was killed, most likely for lack of memory. Repeat the command "
+                "with fewer --jobs to go on, or with --overwrite and a smaller recipe.batch."
+            ) from error
+
+    with parallel.cluster(scheduler) if scheduler else parallel.processes(workers) as executor:
+        for _ in range(0 if scheduler else workers):
+            executor.submit(warm_up)
+        yield fit
+    trim(cache_folder())
 
 
 def run_jobs(
     jobs: Sequence[Job], executor: Executor, *, threads: int, scratch: Path, progress: Progress
-) -> tuple[list[Fitted], float]:
-    """The jobs' results, and the seconds during which any was taking steps.
-
-    A job whose result is already in `scratch` is not run again.
-    """
+) -> Results:
+    """A job whose result is already in `scratch` is not run again."""
     saved = {job.name: scratch / f"{job.name}.result" for job in jobs}
     total, done, busy_s = sum(job.steps for job in jobs), 0, 0.0
     try:
@@ -37,11 +70,6 @@ def run_jobs(
             before, done = done, sum(_size(steps_file(job.name, scratch)) for job in jobs)
             busy_s += (time.perf_counter() - started) * (done > before)
             progress(Step("Training", done, total))
-    except BrokenExecutor as error:
-        raise TrainingError(
-            "A training process was killed, most likely for lack of memory. "
-            "Try again with fewer --jobs or a smaller recipe.batch."
-        ) from error
     except OSError as error:
         raise unwritable(error.filename or scratch, error) from error
     return [msgspec.msgpack.decode(p.read_bytes(), type=Fitted) for p in saved.values()], busy_s

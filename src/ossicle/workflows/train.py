@@ -6,31 +6,28 @@ import os
 import tempfile
 import time
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 import msgspec
 from msgspec.structs import replace
 
-from ossicle import parallel
 from ossicle.config import Settings
-from ossicle.data.cache import cache_folder, trim
+from ossicle.data.cache import cache_folder
 from ossicle.data.groups import name_digest
 from ossicle.data.layouts import read_dataset
-from ossicle.errors import ModelError, SettingsError, TrainingError, require_extra
+from ossicle.errors import ModelError, SettingsError, TrainingError, WorkerLostError, require_extra
 from ossicle.files import to_json
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
 from ossicle.runtime import formats, runfolder
 from ossicle.runtime.modelfile import FORMAT_VERSION, MODEL_NAME
 from ossicle.runtime.runfolder import Record, RunFolder
-from ossicle.training.job import Fitted, warm_up
+from ossicle.training.job import Fitted
 from ossicle.training.run import Run
-from ossicle.workflows.dispatch import run_jobs
+from ossicle.workflows.dispatch import trainer
 from ossicle.workflows.measure import measure
 from ossicle.workflows.plan import Plan
-from ossicle.workflows.teach import teach
 
 PathLike = str | os.PathLike[str]
 
@@ -83,15 +80,13 @@ def _run(
         preset, {**(settings or {}), **({"teacher": teacher} if teacher else {})}
     )
     check_seed(seed)
-    if chosen.recipe.teacher:
-        require_extra("teacher", "A teacher")
     dataset = read_dataset(data)
     with contextlib.ExitStack() as stack:
         place = output or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder())))
         folder = RunFolder(
             place, data=data if output else place / "-", resume=resume, overwrite=overwrite
         )
-        executor, threads = start_workers(stack, chosen, jobs, scheduler)
+        fit = stack.enter_context(trainer(chosen, jobs, scheduler, progress))
         plan = Plan(
             dataset,
             chosen,
@@ -106,16 +101,15 @@ def _run(
         if not folder.begin(fingerprint):
             return msgspec.convert(json.loads((place / runfolder.METRICS).read_bytes()), Run)
         try:
-            work = plan.jobs(seed, teach(plan, executor, threads=threads, progress=progress))
-            fitted, step_seconds = run_jobs(
-                work, executor, threads=threads, scratch=folder.scratch, progress=progress
-            )
+            fitted, step_seconds = fit(plan, seed, folder.scratch)
+        except WorkerLostError:
+            raise
         except (TrainingError, SettingsError, ModelError):
             folder.discard()  # going on from here would only fail again
             raise
         except KeyboardInterrupt:
             if output:
-                progress(Note("Stopped. To go on from here, repeat the command with --resume."))
+                progress(Note("Stopped. To go on from here, repeat the command."))
             raise
         evaluation, folds, rounding_cost, info = measure(plan, fitted)
         run = Run(
@@ -138,27 +132,12 @@ def _run(
             if keep_model and (count := len(fitted[-1].suspects)):
                 text = f"Unmarked time resembles a class in {count:,} places, and was left out"
                 progress(Note(f"{text}. Listen to them: {output / runfolder.REVIEW}"))
-    trim(cache_folder())
     return run
 
 
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
         raise SettingsError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
-
-
-def start_workers(
-    stack: contextlib.ExitStack, settings: Settings, jobs: int | None, scheduler: str | None
-) -> tuple[Executor, int]:
-    """An executor, and the threads for each job. A small network gains little from a second."""
-    if scheduler:
-        return stack.enter_context(parallel.cluster(scheduler)), 1
-    cores = parallel.core_count(jobs)
-    workers = min(cores, 6, settings.recipe.folds + 1) if settings.recipe.parallel_folds else 1
-    executor = stack.enter_context(parallel.processes(workers))
-    for _ in range(workers):
-        executor.submit(warm_up)
-    return executor, cores // workers
 
 
 def _hearing(settings: Settings) -> str:

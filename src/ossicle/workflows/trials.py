@@ -1,6 +1,5 @@
 """One preset of a study, measured: for accuracy, for accuracy in noise, or for cost."""
 
-import contextlib
 import math
 import timeit
 from collections.abc import Mapping, Sequence
@@ -20,10 +19,10 @@ from ossicle.runtime.modelfile import ModelInfo
 from ossicle.runtime.scores import clip_logits
 from ossicle.scoring.results import Evaluation, Outcome, summarise
 from ossicle.studies.results import Row
-from ossicle.workflows.dispatch import run_jobs
+from ossicle.workflows.dispatch import trainer
 from ossicle.workflows.noise import SNRS_DB, Noise, accuracy_in_noise
 from ossicle.workflows.plan import Plan
-from ossicle.workflows.train import crossval, start_workers
+from ossicle.workflows.train import crossval
 
 _CLIP_S, _TIMINGS = 5, 10
 
@@ -69,25 +68,24 @@ class Bench(NamedTuple):
     def in_noise(self, trial: Trial, noise: Noise) -> list[Row]:
         """A row without noise, then one for each SNR. `crossval` would keep no fold's network."""
         settings = load_settings(trial.row.preset, {**trial.settings, "calibrate": False})
-        plan = Plan(
-            read_dataset(self.data),
-            settings,
-            background=None,
-            keep_model=False,
-            jobs=self.jobs,
-            progress=self.progress,
-        )
-        if plan.settings.frontend.arrays or not plan.measured:
-            raise DataError(f"{self.data}: this study needs audio, in several recordings a class.")
+        dataset = read_dataset(self.data)
         noise.recordings(settings.frontend.sample_rate_hz)  # bad noise must fail before training
-        scratch = trial.folder.absolute() / plan.fingerprint(self.seed)[:16]
-        write(scratch / "README", "Each fold's network, kept so that the study can resume.\n")
-        with contextlib.ExitStack() as stack:
-            executor, threads = start_workers(stack, settings, self.jobs, self.scheduler)
-            work = plan.jobs(self.seed)
-            fitted, _ = run_jobs(
-                work, executor, threads=threads, scratch=scratch, progress=self.progress
+        with trainer(settings, self.jobs, self.scheduler, self.progress) as fit:
+            plan = Plan(
+                dataset,
+                settings,
+                background=None,
+                keep_model=False,
+                jobs=self.jobs,
+                progress=self.progress,
             )
+            if plan.settings.frontend.arrays or not plan.measured:
+                raise DataError(
+                    f"{self.data}: this study needs audio, in several recordings a class."
+                )
+            scratch = trial.folder.absolute() / plan.fingerprint(self.seed)[:16]
+            write(scratch / "README", "Each fold's network, kept so that the study can resume.\n")
+            fitted, _ = fit(plan, self.seed, scratch)
         outcomes: dict[float, list[Outcome]] = {snr_db: [] for snr_db in (math.inf, *SNRS_DB)}
         for part, fold in zip(plan.parts, fitted, strict=True):
             results = accuracy_in_noise(
