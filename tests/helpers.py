@@ -1,9 +1,11 @@
 """Small generated recordings, and the command line as a real process."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import soundfile
 
 RATE = 16_000
@@ -38,3 +40,16 @@ def command(*words):
 
 def cli(*words, **options):
     return subprocess.run(command(*words), capture_output=True, text=True, check=False, **options)
+
+
+def on_a_full_disk(room, *words, **variables):
+    """The last line of a command that fails, since no file may grow past `room` bytes."""
+    resource = pytest.importorskip("resource")
+    done = cli(
+        *words,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", **variables},
+    )
+    assert (done.returncode, done.stderr.count("error:")) == (1, 1)
+    assert "Traceback" not in done.stderr
+    return done.stderr.splitlines()[-1]

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import cli, command
+from helpers import cli, command, on_a_full_disk
 
 import ossicle
 from ossicle.data.layouts import read_dataset
@@ -128,6 +128,31 @@ def test_a_full_disk_keeps_the_earlier_run(sounds, earlier, monkeypatch):
     with pytest.raises(OutputError):
         ossicle.train(sounds.recordings, earlier, settings=BRIEF | {"steps": 2}, overwrite=True)
     assert contents(earlier) == before
+
+
+def test_a_full_cache_keeps_the_earlier_run_and_no_half_entry(sounds, earlier, tmp_path):
+    before, words = contents(earlier), ["train", sounds.test, "-o", earlier, "--overwrite"]
+    assert "OSSICLE_CACHE" in on_a_full_disk(4096, *words, OSSICLE_CACHE=str(tmp_path / "cache"))
+    assert contents(earlier) == before
+    assert not any((tmp_path / "cache").iterdir())
+
+
+def test_resume_starts_again_if_a_finished_run_lost_a_file(earlier):
+    def begins():
+        folder = runfolder.RunFolder(earlier, data=None, resume=True, overwrite=False)
+        return folder.begin(runfolder.read_record(earlier).fingerprint)
+
+    assert not begins()
+    (earlier / runfolder.METRICS).unlink()
+    assert begins()
+
+
+def test_a_failed_run_removes_only_a_folder_that_it_made(tmp_path):
+    for path in (tmp_path / "new", tmp_path):
+        folder = runfolder.RunFolder(path, data=None, resume=False, overwrite=False)
+        folder.begin("plan")
+        folder.discard()
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_earlier_run_needs_overwrite_which_spares_other_files(sounds, earlier):

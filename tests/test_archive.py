@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from helpers import RATE, save
+from helpers import RATE, on_a_full_disk, save
 from planting import start, tone_model, tones
 from typer.testing import CliRunner
 
@@ -303,22 +303,13 @@ def test_a_killed_run_neither_repeats_nor_loses_a_file(form):
         assert Path("killed", *path.parts[1:]).read_bytes() == content or path.name[0] == "."
 
 
-@posix
 def test_a_full_disk_gets_one_line_and_the_run_can_go_on():
-    import resource
-
     copies(30)
     detect(output="whole.csv")
-
-    def fill():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
-
-    quiet = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    process = start(
-        "detect", "site", "-m", "model.onnx", "-o", "out.csv", preexec_fn=fill, env=quiet
-    )
-    (line,) = process.communicate()[1].splitlines()
-    assert (process.returncode, b"--resume" in line) == (1, True)
+    before, words = contents(), ("detect", "site", "-m", "model.onnx", "-o")
+    assert "Free some space" in on_a_full_disk(64, *words, "whole.csv", "--overwrite")
+    assert contents() == before
+    assert "--resume" in on_a_full_disk(3000, *words, "out.csv")
     assert 0 < len(detect(output="out.csv", resume=True)) < 33
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 

@@ -1,11 +1,13 @@
 """What holds for every command: output, exit status and imports."""
 
 import json
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import cli
+from helpers import cli, noise, save
 
 EXTRAS = ["torch", "onnx", "sklearn", "safetensors", "matplotlib", "jinja2", "pooch"]
 
@@ -48,12 +50,25 @@ def test_crossval_prints_json_alone_on_standard_output(sounds):
         (["crossval", ".", "--set", "stpes=3"], 2, "recipe.steps"),
         (["crossval", ".", "--set", "steps"], 2, "KEY=VALUE"),
         (["info", "--model", "no\nwhere"], 1, "no\\nwhere"),
+        (["info", "--model", "x" * 300], 1, "x" * 300),
     ],
 )
 def test_a_mistake_gets_one_line(tmp_path, words, status, cause):
     result = cli(*words, cwd=tmp_path)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
     assert cause in result.stderr
+
+
+def test_a_class_that_the_output_cannot_encode_is_spelt_out(tmp_path):
+    save(tmp_path / "蛙" / "a.wav", noise(np.random.default_rng(0), 0.5))
+    result = cli("data", "check", tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (result.returncode, "\\u86d9" in result.stdout) == (0, True)
+
+
+def test_one_folder_around_the_classes_gets_a_hint_with_its_refusal(tmp_path):
+    for name in ("cat", "dog"):
+        save(tmp_path / "all" / name / "a.wav", noise(np.random.default_rng(0), 0.5))
+    assert "If its folders are the classes" in cli("crossval", tmp_path).stderr
 
 
 def test_a_script_needs_no_main_guard(sounds, tmp_path):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ossicle.audio.decode import read_blocks
 from ossicle.audio.frontend import log_mel
 from ossicle.data import cache, features
+from ossicle.errors import SettingsError
 from ossicle.presets import load_settings
 
 FRONTEND = load_settings().frontend
@@ -64,6 +65,24 @@ def test_the_cache_drops_its_oldest_entries_but_none_in_use(tmp_path, monkeypatc
         monkeypatch.setenv("OSSICLE_CACHE_GB", bound)
         cache.trim(tmp_path)
         assert [path.stem for path in entries(tmp_path)] == left
+
+
+def test_the_cache_drops_what_a_killed_run_left_but_not_a_running_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSSICLE_CACHE", str(tmp_path))
+    with cache.scratch_folder() as killed, cache.scratch_folder() as running:
+        for folder in (killed, running):
+            (folder / "work").mkdir(parents=True)
+        for path in (killed, killed / "work", running):
+            os.utime(path, (0, 0))
+        cache.trim(tmp_path)
+        assert list(tmp_path.iterdir()) == [running]
+    assert not running.exists()
+
+
+def test_a_wrong_bound_is_refused_before_any_work(clip, monkeypatch):
+    monkeypatch.setenv("OSSICLE_CACHE_GB", "10GB")
+    with pytest.raises(SettingsError, match="gigabytes"):
+        features.extract_all([clip], FRONTEND)
 
 
 def test_a_cache_that_cannot_be_written_is_no_obstacle(clip, monkeypatch):

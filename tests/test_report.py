@@ -217,6 +217,13 @@ def test_evaluate_writes_a_report_with_noise_and_replaces_nothing(sounds, tiny_r
         ossicle.evaluate(sounds.test, sounds.model, output=sounds.model, overwrite=True)
 
 
+@pytest.mark.parametrize("name", ["report.html", "metrics.json"])
+def test_overwrite_spares_another_programs_report(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(OutputError, match="not written by Ossicle"):
+        ossicle.evaluate("data", output=tmp_path, overwrite=True)
+
+
 def test_it_does_not_vouch_for_a_model_without_its_run_folder(sounds, tiny_run, tmp_path):
     ossicle.evaluate(
         sounds.test, shutil.copy(sounds.model / "model.onnx", tmp_path), output=tmp_path

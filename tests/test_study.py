@@ -2,11 +2,13 @@
 
 import contextlib
 import csv
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import add, beep, cli, noise, save
+from helpers import add, beep, cli, command, noise, on_a_full_disk, save
 from matplotlib.image import imread
 from msgspec.structs import replace
 
@@ -183,10 +185,22 @@ def test_the_users_files_are_left_alone(beeps, tmp_path):
         ossicle.study("complexity", beeps, beeps / "study")
 
 
-def test_the_command_prints_the_table_alone_on_standard_output(beeps, tmp_path):
-    changes = [f"--set={key}={value}" for key, value in (TINY | {"folds": 1}).items()]
-    done = cli("study", "ssrp-temporal-pool", beeps, "-o", tmp_path, "--jobs", 1, *changes)
+def test_a_killed_command_goes_on_to_the_unbroken_table(beeps, tmp_path, tmp_path_factory, trained):
+    settings = TINY | {"folds": 1}
+    words = ["study", "ssrp-temporal-pool", beeps, "-o", tmp_path, "--jobs", 1]
+    words += [f"--set={key}={value}" for key, value in settings.items()]
+    with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL) as process:
+        while not list(tmp_path.glob("runs/*-2/.*/*.steps")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    done = cli(*words)
     assert done.returncode == 0, done.stderr
+    whole = tmp_path_factory.mktemp("unbroken")
+    ossicle.study("ssrp-temporal-pool", beeps, whole, settings=settings, jobs=1)
+    assert "Free some space" in on_a_full_disk(400, *words)
+    for name in ("results.csv", "results.md", "plot.png"):
+        assert (tmp_path / name).read_bytes() == (whole / name).read_bytes()
     shown = [line.split()[1:3] for line in done.stdout.splitlines()[1:]]
     assert shown == [
         [record["temporal_pool"], f"{100 * float(record['accuracy']):.1f}"]

@@ -1,5 +1,6 @@
 """The command line. Commands import the library only when they run, to keep `--help` quick."""
 
+import io
 import logging
 import os
 import sys
@@ -15,8 +16,15 @@ def main() -> None:
     from ossicle.cli.console import say
     from ossicle.errors import OssicleError, SettingsError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="ossicle")
     except OssicleError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, SettingsError) else 1)
+    except OSError as error:  # such as a folder that may not be entered, or output to a full disk
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it fails again at exit
+        where = f"{error.filename}: " if error.filename else ""
+        say(f"error: {where}{error.strerror or error}.")
+        sys.exit(1)

@@ -2,18 +2,28 @@
 
 import contextlib
 import os
+import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from ossicle.progress import Note, Progress, Step
-from ossicle.runtime.formats import printable
+from ossicle.runtime.formats import encode, printable, width
 
 
 def say(text: str) -> None:
     """One line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def emit(text: str) -> None:
+    """Rows as they come: UTF-8 into a pipe or a file; to a terminal, with no control codes."""
+    if sys.stdout.isatty():
+        print(re.sub(r"[^\t\n]+", lambda match: printable(match[0]), text), end="")
+    else:
+        sys.stdout.buffer.write(encode(text))
+    sys.stdout.flush()
 
 
 def command_line(*words: object) -> str:
@@ -24,12 +34,10 @@ def command_line(*words: object) -> str:
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
     """Columns as wide as their widest cell, never wrapped or cut."""
-    from rich.cells import cell_len
-
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = (c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
+        padded = (c + " " * (widest - width(c)) for c, widest in zip(row, widths, strict=True))
         print("  ".join(padded).rstrip())
 
 

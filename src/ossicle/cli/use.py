@@ -14,8 +14,7 @@ import typer
 
 import ossicle
 from ossicle.cli import options
-from ossicle.cli.console import progress_display, say
-from ossicle.cli.rows import emit
+from ossicle.cli.console import emit, progress_display, say
 from ossicle.errors import SettingsError
 
 if TYPE_CHECKING:

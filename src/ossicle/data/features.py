@@ -26,6 +26,7 @@ from ossicle.files import replacing
 from ossicle.progress import Note, Progress, Step, silent
 
 _VERSION = 1  # raise it when decoding or the front end gives other values than before
+_ELSEWHERE = "repeat the command, or set OSSICLE_CACHE to a folder on another disk"
 
 
 class Facts(msgspec.Struct, kw_only=True):
@@ -78,7 +79,7 @@ def cached(key: bytes, make: Callable[[Facts], Iterable[Frames]], folder: Path) 
     facts = _read_facts(path)
     if facts is None:
         facts = Facts()
-        with replacing(path) as temporary, temporary.open("wb") as file:
+        with replacing(path, _ELSEWHERE) as temporary, temporary.open("wb") as file:
             for frames in make(facts):
                 file.write(frames.tobytes())
                 facts.frames, facts.bands = facts.frames + len(frames), frames.shape[1]

@@ -63,19 +63,19 @@ class Table(Lines):
 
     def __init__(self, columns: Sequence[str], widest: Mapping[str, Iterable[str]]) -> None:
         self.widths = {
-            name: max(_width(printable(cell)) for cell in (name, *widest.get(name, ())))
+            name: max(width(printable(cell)) for cell in (name, *widest.get(name, ())))
             for name in columns
         }
         self.header = self.line({name: name for name in columns})
 
     def line(self, record: Record) -> str:
         cells = []
-        for name, width in self.widths.items():
+        for name, widest in self.widths.items():
             value = _flat(record[name])
             if value is None:
                 value = UNKNOWN if name == "label" and "kind" not in record else ""
             text = f"{value:.2f}" if isinstance(value, float) else printable(value)
-            padding = " " * (width - _width(text))
+            padding = " " * (widest - width(text))
             cells.append(padding + text if name in ("start", "end", "score") else text + padding)
         return "  ".join(cells).rstrip() + "\n"
 
@@ -94,7 +94,8 @@ def _flat(value: object) -> object:
     return ";".join(value) if isinstance(value, tuple) else value
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
+    """The cells that `text` takes in a terminal."""
     if text.isascii():
         return len(text)
     spacing = (c for c in text if not unicodedata.combining(c))

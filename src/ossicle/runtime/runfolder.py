@@ -40,14 +40,14 @@ def read_record(folder: Path) -> Record | None:
 class RunFolder:
     """Work goes on in a hidden folder inside, and results are moved out of it at the very end."""
 
-    def __init__(self, path: Path, *, data: Path, resume: bool, overwrite: bool) -> None:
+    def __init__(self, path: Path, *, data: Path | None, resume: bool, overwrite: bool) -> None:
         """Refuses at once whatever can be refused before the data is read."""
         self.path, self.resume, self.overwrite = path, resume, overwrite
         self.scratch = path.absolute() / _SCRATCH
-        self._earlier = read_record(path)
+        self._earlier, self._new = read_record(path), not path.exists()
         if path.exists() and not path.is_dir():
             raise OutputError(f"{path}: is a file. Give a folder for the run.")
-        if data.is_dir() and path.resolve().is_relative_to(data.resolve()):
+        if data and data.is_dir() and path.resolve().is_relative_to(data.resolve()):
             raise OutputError(f"{path}: lies inside the data, {data}. Give a folder outside it.")
         written = {*(self._earlier.files if self._earlier else ()), *self._being_moved()}
         for name in _OURS:
@@ -65,7 +65,9 @@ class RunFolder:
         if self.resume and not unfinished and self._earlier:
             unfinished = self._earlier.fingerprint
             if unfinished == fingerprint:
-                return False
+                if all((self.path / name).exists() for name in self._earlier.files):
+                    return False
+                unfinished = None
         if unfinished and not self.overwrite:
             raise OutputError(
                 f"{self.path}: holds a run with other data, settings or seed, so this one cannot "
@@ -89,8 +91,9 @@ class RunFolder:
 
     def discard(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            self.path.rmdir()  # only if that left it empty
+        if self._new:
+            with contextlib.suppress(OSError):
+                self.path.rmdir()  # only if that left it empty
 
     def _being_moved(self) -> tuple[str, ...]:
         return _OURS if (self.scratch / "moving").exists() else ()

@@ -14,7 +14,7 @@ from ossicle.data.dataset import Clip
 from ossicle.data.groups import shares_recording
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import DataError, OutputError, require_extra
-from ossicle.files import to_json, write
+from ossicle.files import to_json, write_all
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime.classifier import Classifier, load
 from ossicle.runtime.clips import folder_label
@@ -86,8 +86,8 @@ def evaluate(
         from ossicle.workflows.report import evaluation_report
 
         unseen = _record(classifier) is not None
-        write(folder / REPORT, evaluation_report(result, corpus, classifier.graph, unseen=unseen))
-        write(folder / METRICS, to_json(result))
+        page = evaluation_report(result, corpus, classifier.graph, unseen=unseen)
+        write_all({folder / REPORT: page, folder / METRICS: to_json(result)})
     trim(cache_folder())
     return result
 
@@ -126,8 +126,12 @@ def _free_folder(folder: Path, overwrite: bool) -> Path:
         raise OutputError(f"{folder}: names a file. Give a folder, which will get {REPORT}.")
     if (folder / RECORD).exists():
         raise OutputError(f"{folder}: holds a run, with a report of its own. Use another folder.")
-    for path in (folder / REPORT, folder / METRICS):
-        if path.exists() and not overwrite:
+    for name, sign in ((REPORT, b": Ossicle report</title>"), (METRICS, b'"labelled_accuracy"')):
+        if not (path := folder / name).exists():
+            continue
+        if not path.is_file() or sign not in path.read_bytes():
+            raise OutputError(f"{path}: was not written by Ossicle. Use another folder.")
+        if not overwrite:
             raise OutputError(f"{path}: exists already. Use another folder, or --overwrite.")
     return folder
 

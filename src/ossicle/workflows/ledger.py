@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ossicle.audio.find import EXTENSIONS
 from ossicle.errors import OutputError
-from ossicle.files import unwritable, write
+from ossicle.files import staging, unwritable
 from ossicle.runtime.analysis import Analysed, Input
 from ossicle.runtime.formats import delimited, encode
 from ossicle.runtime.sheets import Sheet
@@ -29,6 +29,7 @@ from ossicle.workflows.journal import (
 )
 
 _STATUS_COLUMNS = ("path", "status", "seconds", "rows", "message")
+_GO_ON = "go on with --resume"
 
 
 class Ledger:
@@ -69,13 +70,14 @@ class Ledger:
                 self._size, self._checksum = kept[-1].size, kept[-1].checksum
                 self._rows = sum(entry.rows for entry in kept)
                 self._seconds = sum(entry.seconds for entry in kept)
-            if not self._mirrored and self._output.exists():
-                os.truncate(self._output, self._size if kept else 0)
             head = Head(fingerprint, sorted(own_files(head, entries)), sorted(doomed))
-            write(self._journal, lines(head, *kept))
+            contents = {self._journal: lines(head, *kept)}
             if not (self._mirrored or kept):
-                write(self._output, encode(self._sheet.header))
-            write(self.status, encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept))))
+                contents[self._output] = encode(self._sheet.header)
+            contents[self.status] = encode(delimited(_STATUS_COLUMNS) + "".join(map(_status, kept)))
+            with staging(contents):  # so that a disk that is full already costs no earlier results
+                if not self._mirrored and self._output.exists():
+                    os.truncate(self._output, self._size if kept else 0)
         return files
 
     def add(self, done: Analysed, file: Input | None) -> None:
@@ -97,13 +99,13 @@ class Ledger:
             size=self._size + len(content),
             checksum=zlib.crc32(content, self._checksum),
         )
+        own = {self._output / own_file: content} if own_file else {}
         with self._writing():
-            if own_file:  # or, after a kill, an earlier run's file would pass for this one's
-                (self._output / own_file).unlink(missing_ok=True)
-            _append(self._journal, lines(entry))
-            if own_file:
-                write(self._output / own_file, content)
-            elif content:
+            with staging(own, _GO_ON):
+                for path in own:  # or, after a kill, an earlier run's would pass for this one's
+                    path.unlink(missing_ok=True)
+                _append(self._journal, lines(entry))
+            if content and not own:
                 _append(self._output, content)
             _append(self.status, encode(_status(entry)))
         self._size, self._checksum = entry.size, entry.checksum
@@ -166,7 +168,7 @@ class Ledger:
         try:
             yield
         except OSError as error:
-            raise unwritable(self._output, error) from error
+            raise unwritable(self._output, error, _GO_ON) from error
 
 
 def _status(entry: Entry) -> str:

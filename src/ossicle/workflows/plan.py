@@ -39,9 +39,9 @@ class Plan:
         progress: Progress,
     ) -> None:
         self._jobs, self._progress, self._keep_model = jobs, progress, keep_model
-        _refuse_one_class(dataset, dataset.clips, background)
         for note in dataset.notes:
             progress(Note(note))
+        _refuse_one_class(dataset, dataset.clips, background)
         if dataset.holds_arrays:
             settings = replace(settings, frontend=replace(settings.frontend, arrays=True))
         site = tuple(

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ossicle.errors import OutputError, SettingsError, TrainingError, require_extra
-from ossicle.files import write
+from ossicle.files import staging
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.report.study_tables import as_csv, as_markdown
@@ -106,14 +106,17 @@ def _check_folder(folder: Path, call: Call, *, overwrite: bool) -> None:
 
 
 def _save(result: Study, folder: Path) -> None:
-    write(folder / CALL, msgspec.json.format(msgspec.json.encode(result.call)))
-    (folder / PLOT).unlink(missing_ok=True)  # an earlier one would not match the tables
-    write(folder / CSV, as_csv(result))
-    write(folder / MARKDOWN, as_markdown(result))
+    contents: dict[Path, bytes | str] = {
+        folder / CALL: msgspec.json.format(msgspec.json.encode(result.call)),
+        folder / CSV: as_csv(result),
+        folder / MARKDOWN: as_markdown(result),
+    }
     if result.finished:
         from ossicle.report.study_plot import as_png
 
-        write(folder / PLOT, as_png(result))
+        contents[folder / PLOT] = as_png(result)
+    with staging(contents):
+        (folder / PLOT).unlink(missing_ok=True)  # an earlier one would not match the tables
 
 
 def _without_repeats(progress: Progress) -> Progress:

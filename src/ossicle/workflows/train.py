@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ossicle.config import Settings
-from ossicle.data.cache import cache_folder
+from ossicle.data.cache import scratch_folder
 from ossicle.data.groups import name_digest
 from ossicle.data.layouts import read_dataset
 from ossicle.errors import ModelError, SettingsError, TrainingError, WorkerLostError, require_extra
@@ -82,10 +81,8 @@ def _run(
     check_seed(seed)
     dataset = read_dataset(data)
     with contextlib.ExitStack() as stack:
-        place = output or Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder())))
-        folder = RunFolder(
-            place, data=data if output else place / "-", resume=resume, overwrite=overwrite
-        )
+        place = output or stack.enter_context(scratch_folder())
+        folder = RunFolder(place, data=data if output else None, resume=resume, overwrite=overwrite)
         fit = stack.enter_context(trainer(chosen, jobs, scheduler, progress))
         plan = Plan(
             dataset,
