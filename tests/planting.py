@@ -33,7 +33,7 @@ def tones(seconds, events=(), rate=RATE):
     return samples.astype(np.float32)
 
 
-def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True):
+def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True, steady_offset=0):
     """A real model file whose logit for a class is the loudest step of that class's band."""
     peaks = band_edges_hz(FRONTEND)[1:-1]
     weights = np.zeros((4, 64, 1), np.float32)
@@ -83,7 +83,7 @@ def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True)
         background=True,
         multi_label=multi_label,
         frontend=FRONTEND,
-        calibration=Calibration(thresholds=(0.5,)),
+        calibration=Calibration(thresholds=(0.5,), steady_offset=steady_offset),
         stride_frames=8,
         reach_frames=23,
         whole_steps=True,

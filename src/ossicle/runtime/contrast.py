@@ -12,14 +12,17 @@ _RISE = 10 ** (12 / 10)
 
 
 class Contrast:
-    """Keeps the power of each recent step, in a few wide ranges of frequency."""
+    """Keeps recent windows' logits, and their steps' power in a few wide ranges of frequency."""
 
-    def __init__(self, info: ModelInfo) -> None:
+    def __init__(self, info: ModelInfo, hop: int) -> None:
         self._stride, bands = info.stride_frames, info.frontend.bands
         self._memory = round(_MEMORY_S / info.step_s) + info.window_steps
         self._edges = np.arange(_RANGES) * bands // _RANGES
         self._power = np.zeros((0, _RANGES), np.float32)
         self._end = 0  # the step after the last one kept
+        self._windows = self._memory // hop
+        self._logits = np.zeros((0, len(info.classes) + info.background), np.float32)
+        self._first_row = 0  # of the windows last heard, in `_logits`
 
     def hear(self, windows: Windows) -> None:
         """Take in the steps up to the end of these windows."""
@@ -30,6 +33,13 @@ class Contrast:
         ranges = np.add.reduceat(power, self._edges, axis=1)
         self._power = np.concatenate([self._power[-self._memory :], ranges])
         self._end += count
+        self._first_row = min(len(self._logits), self._windows)
+        self._logits = np.concatenate([self._logits[-self._windows :], windows.logits])
+
+    def usual_logit(self, row: int, output: int) -> float:
+        """Up to a window among those last heard."""
+        recent = self._logits[: self._first_row + row + 1][-self._windows :, output]
+        return float(np.quantile(recent, _USUAL))
 
     def stands_out(self, start: int, steps: int) -> bool:
         """For a window among those last heard."""

@@ -23,7 +23,9 @@ OVERLAP = 4  # so many windows hear each moment
 # event alone only if it is so far along the way from its threshold to certainty.
 _SURE = 0.4
 _TO_LAST = 0.5  # of its threshold keeps an event open
-_PATIENCE = 3  # windows in a row may fall below even that
+_PATIENCE = 2  # windows in a row may fall below even that
+_GAIN = 1.5  # of the steady offset: how far a class's logit must rise above its usual level
+_BRIEF = 3  # windows end to end: a recording shorter than that has no usual level
 
 Change = Literal["start", "end"]
 
@@ -74,7 +76,9 @@ class _Track:
         self.start_s: float | None = None  # set once it is sure
         self.score = 0.0
         self.misses = 0
-        self.plain = False  # some window of it stood out, or was very like the class
+        self.logit = -np.inf  # the highest
+        self.loud = False  # some window of it stood out
+        self.plain = False  # it was very like the class, or both loud and more like it than usual
 
 
 class Tracker:
@@ -95,6 +99,7 @@ class Tracker:
             graph.info.calibration, background_offset=graph.info.calibration.steady_offset
         )
         self._strict = replace(graph.info, calibration=strict)
+        self._gain = -_GAIN * graph.info.calibration.steady_offset
         self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
         self._offset_s, self._frames = 0.0, 0
@@ -113,15 +118,16 @@ class Tracker:
         `frames` is unbroken sound that begins `offset_s` into a recording that `began` then.
         """
         self._offset_s, self._began, self._frames = offset_s, began, 0
-        steps, last_step = self._info.window_steps, None
-        hop, contrast = -(-steps // OVERLAP), Contrast(self._info)
+        steps, last_step = self._info.window_steps, 0
+        hop = -(-steps // OVERLAP)
+        contrast = Contrast(self._info, hop)
         for windows in self._graph.scan(self._counted(frames), steps=steps, hop=hop, eager=eager):
             contrast.hear(windows)
             yield from self._advance(windows, contrast)
             last_step = windows.starts[-1]
         for index, track in sorted(self._tracks.items()):
-            # As at the start, only one window hears the very end.
-            if track.start_s is None and track.plain and track.latest[-1].first_step == last_step:
+            track.plain |= track.loud and last_step < (_BRIEF - 1) * steps
+            if self._opens(index, edge_step=last_step):
                 yield "start", self._event(index)
             yield from self._close(index)
 
@@ -147,15 +153,25 @@ class Tracker:
                 track = self._tracks.setdefault(index, _Track())
                 track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
                 track.score = max(track.score, float(confidences[row, index]))
-                sure = len(track.latest) > 1 or track.score >= self._sure[index] or first_step == 0
+                track.logit = max(track.logit, float(windows.logits[row, index]))
                 # A night of wind gives thousands of chances to resemble a steady class.
-                track.plain = (
-                    track.plain
-                    or very_like[row, index]
-                    or contrast.stands_out(first_step, windows.steps)
-                )
-                if track.start_s is None and sure and track.plain:
+                track.plain |= bool(very_like[row, index])
+                if not (track.plain or track.loud):
+                    track.loud = contrast.stands_out(first_step, windows.steps)
+            for index, track in sorted(self._tracks.items()):
+                # A door that slams in that wind is loud, but no more like the class than the wind.
+                if track.loud and not track.plain:
+                    track.plain = track.logit - contrast.usual_logit(row, index) >= self._gain
+                if self._opens(index, edge_step=0):
                     yield "start", self._event(index)
+
+    def _opens(self, index: int, *, edge_step: int) -> bool:
+        """Only one window, at `edge_step`, hears the very start or end of a recording."""
+        track = self._tracks[index]
+        if track.start_s is not None or not track.plain:
+            return False
+        alone = track.score >= self._sure[index] or track.latest[-1].first_step == edge_step
+        return len(track.latest) > 1 or bool(alone)
 
     def _sighting(self, windows: Windows, step: int, evidence: NDArray[np.float32]) -> Sighting:
         stride, reach = self._info.stride_frames, self._info.reach_frames
