@@ -54,6 +54,10 @@ class Frontend(Section, frozen=True, kw_only=True):
         """Seconds from one frame to the next. Frame `i` is centred on `i * step_s`."""
         return self.array_step_s if self.arrays else self.hop_samples / self.sample_rate_hz
 
+    def frames(self, seconds: float) -> int:
+        """How many a clip of that length has."""
+        return 1 + int(seconds / self.step_s)
+
 
 class Layer(Section, frozen=True, kw_only=True):
     """A convolution with "same" padding, batch norm and ReLU."""
@@ -130,6 +134,8 @@ class Recipe(Section, frozen=True, kw_only=True):
     span_s: Annotated[float, Meta(ge=0, le=600)] = 0.0  # pooled at once; 0 follows the clips
     window_s: Amount = 0.0  # shorter crops, also learnt from, that `detect` slides; 0 for none
     background: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # of each batch is background
+    # With so many clips a class, the head is half a linear discriminant, and with fewer, more.
+    discriminant: Amount = 0.0
     follow_data: bool = False  # let the data choose the range of frequencies
     calibrate: bool = False  # fit a temperature and the rule for "unknown"
     folds: Annotated[int, Meta(ge=1, le=100)] = 100  # run at most so many
@@ -140,6 +146,11 @@ class Recipe(Section, frozen=True, kw_only=True):
     weight_bits: Literal[8, 32] = 32
     precision: Literal["auto", "float32"] = "auto"  # "auto" is bfloat16 where it is faster
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+
+    @property
+    def detect_s(self) -> float:
+        """What `detect` pools at once."""
+        return self.window_s or self.span_s
 
 
 class Settings(Section, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ def count_parameters(network: SoundNetwork) -> int:
 
 def count_macs(network: SoundNetwork, frontend: Frontend, seconds: float) -> int:
     """Multiply-accumulates of convolutions and dense layers for one clip, from its log-mel on."""
-    frames = torch.zeros(1, 1 + int(seconds / frontend.step_s), frontend.bands)
+    frames = torch.zeros(1, frontend.frames(seconds), frontend.bands)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         network.eval()(frames)
     return int(counter.get_total_flops()) // 2

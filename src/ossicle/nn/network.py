@@ -94,8 +94,10 @@ class SoundNetwork(nn.Module):
             self.body = FeaturePyramid(make_level, network.grids, keep_bands=network.keep_bands)
         else:
             self.body = make_level(1)
+        self.size = outputs  # of what `describe` gives
         if network.keep_bands or not network.grids:
-            self.head = Head(network, size=sum(sizes), outputs=outputs)
+            self.size = sum(sizes)
+            self.head = Head(network, size=self.size, outputs=outputs)
 
     def standardise(self, frames: Tensor) -> Tensor:
         """(batch, frames, bands) -> the trunk's input (batch, 1, bands, frames)."""

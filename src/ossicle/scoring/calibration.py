@@ -10,12 +10,12 @@ from ossicle.runtime.modelfile import Calibration, ModelInfo
 
 Truth = NDArray[np.bool_]  # (clips, classes); a row with none is background
 
-KEPT = 0.92  # of clips of the model's own classes should get a label
+KEPT = 0.91  # of clips of the model's own classes should get a label
 _TEMPERATURES = np.geomspace(0.2, 5, 65)
 # The most familiarity that is asked for, as a share of a typical clip's: where all clips are alike,
 # a few must not be turned away for nothing. `detect` asks more of sound that does not stand out.
 _DEMAND, _STEADY_DEMAND = 0.3, 0.8
-_MOST_LENIENT = 2.0  # an offset beyond this would let silence in
+_MOST_LENIENT = 2.0  # an offset beyond this would let silence in, unless rivals are many
 
 
 def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
@@ -40,7 +40,8 @@ def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
     if not info.background:
         return info
     typical = max(float(np.median(scores.familiarity(logits[own], info))), 0)
-    for offset in np.linspace(-_DEMAND * typical, _MOST_LENIENT, 60):
+    lenient = max(_MOST_LENIENT, np.log(len(info.classes)))
+    for offset in np.linspace(-_DEMAND * typical, lenient, 60):
         info = using(background_offset=float(offset))
         if scores.accepted(logits[own], info).any(1).mean() >= KEPT:
             break

@@ -19,11 +19,22 @@ def decibels(db: NDArray[np.floating]) -> Batch:
 
 
 def loudness(power: Batch, frontend: Frontend) -> Batch:
-    """(batch, 1, 1) mean power. A band holds a density, so it counts by its width."""
+    """(batch, 1, 1) mean power."""
+    return np.asarray(_frame_power(power, frontend).mean(1, keepdims=True))
+
+
+def active_loudness(power: Batch, frontend: Frontend) -> Batch:
+    """The same without the pauses, so that one bark in silence does not count as quiet."""
+    frames = _frame_power(power, frontend)
+    active = frames >= frames.max(1, keepdims=True) / 1000
+    return np.asarray(frames.mean(1, keepdims=True, where=active))
+
+
+def _frame_power(power: Batch, frontend: Frontend) -> Batch:
+    """(batch, frames, 1). A band holds a density, so it counts by its width."""
     edges = band_edges_hz(frontend)
     widths = (edges[2:] - edges[:-2]).astype(np.float32)
-    mean = (power.reshape(-1, len(widths)) @ widths).reshape(len(power), -1).mean(1)
-    return np.asarray(mean[:, None, None] + 1e-12)
+    return np.asarray((power.reshape(-1, len(widths)) @ widths).reshape(len(power), -1, 1) + 1e-20)
 
 
 def mixup(

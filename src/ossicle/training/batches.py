@@ -10,7 +10,7 @@ from ossicle.audio.frontend import filter_bank
 from ossicle.training import augment
 from ossicle.training.augment import Batch, Random
 from ossicle.training.crops import Cropper
-from ossicle.training.job import Example, Job
+from ossicle.training.job import Example, Job, by_class
 
 Lengths = NDArray[np.int64]
 
@@ -30,10 +30,9 @@ class Batches:
         self.frontend, self.recipe = job.settings.frontend, job.settings.recipe
         self.augment = job.settings.augment
         self.outputs = len(job.classes) + job.background
-        self.window_frames = (self.recipe.window_s or self.recipe.span_s) / self.frontend.step_s
         self.cropper = Cropper(stretch=self.augment.stretch)
         self.leave_out(set())
-        self.members, self.copies = _by_class(job.examples), _by_class(copies)
+        self.members, self.copies = by_class(job.examples), by_class(copies)
 
     def leave_out(self, suspects: set[int]) -> None:
         """From now on, draw background from all of the job's but the examples at these places."""
@@ -53,7 +52,7 @@ class Batches:
             extra = max(extra, bool(self.site))
             members = self.copies if self.copies and step % _SPAN_EVERY else self.members
             examples = _balanced(rng, members, max(size - extra, 1))
-        x, lengths = self._crops(rng, examples, frames)
+        x, lengths = self.cropper.batch(rng, examples, frames)
         y = np.zeros((len(x) + extra, len(examples[0].taught) or self.outputs), np.float32)
         for row, example in enumerate(examples):
             if example.taught:
@@ -66,7 +65,7 @@ class Batches:
         if self.augment.mix_power:
             x = self._as_sound(rng, x, lengths, y)
         elif extra:
-            x = np.concatenate([x, self._crops(rng, self._from_site(rng, extra), frames)[0]])
+            x = np.concatenate([x, self.cropper.batch(rng, self._from_site(rng, extra), frames)[0]])
         if self.augment.shift_bands and not self.augment.mix_power:
             x = augment.shift_bands(rng, x, self.frontend, self.augment.shift_bands)
         if rng.random() < self.augment.mix_style:
@@ -76,13 +75,16 @@ class Batches:
         # Background takes its lengths from the other examples, or length would give it away.
         return x, np.resize(lengths, len(x)), y
 
+    def seconds(self, step: int) -> float:
+        """The length of a step's crops: windows as `detect` sees them, or as `predict` does."""
+        return self.recipe.detect_s if step % _SPAN_EVERY else self.recipe.span_s
+
     def _shape(self, step: int) -> tuple[int, int]:
-        """Frames and examples: windows as `detect` sees them, or fewer clips as `predict` does."""
+        """Frames and examples: the longer the crops, the fewer."""
         recipe = self.recipe
-        window_s = recipe.window_s or recipe.span_s
-        seconds = recipe.span_s if step % _SPAN_EVERY == 0 else window_s
-        size = max(round(recipe.batch * window_s / seconds), min(recipe.batch, _SMALLEST_BATCH))
-        return 1 + int(seconds / self.frontend.step_s), size
+        seconds = self.seconds(step)
+        size = round(recipe.batch * recipe.detect_s / seconds)
+        return self.frontend.frames(seconds), max(size, min(recipe.batch, _SMALLEST_BATCH))
 
     def _in_turn(self, step: int) -> list[Example]:
         examples = self.job.examples
@@ -94,15 +96,6 @@ class Batches:
     def _from_site(self, rng: Random, count: int) -> list[Example]:
         return [self.site[index] for index in rng.choice(len(self.site), count, p=self.site_shares)]
 
-    def _crops(
-        self, rng: Random, examples: Sequence[Example], frames: int
-    ) -> tuple[Batch, Lengths]:
-        x = np.empty((len(examples), frames, self.frontend.bands), np.float32)
-        lengths = np.empty(len(examples), np.int64)
-        for row, example in enumerate(examples):
-            x[row], lengths[row] = self.cropper.crop(rng, example, frames)
-        return x, lengths
-
     def _power(self, x: Batch) -> Batch:
         np.exp(x, out=x)
         x -= np.float32(self.frontend.floor)
@@ -112,13 +105,12 @@ class Batches:
         """Mix, add background and filter as one would the sound itself; updates lengths and y."""
         x, settings = self._power(x), self.augment
         count, frames, bands = x.shape
-        levels = augment.loudness(x, self.frontend)
         if settings.mixup:
+            levels = augment.loudness(x, self.frontend)
             x, y[:count] = augment.mixup(rng, x, y[:count], alpha=settings.mixup, levels=levels)
         if self.site or self.job.generated:
             if len(y) > count:
                 x = np.concatenate([x, self._background(rng, len(y) - count, frames, sounds=0.5)])
-                levels = np.concatenate([levels, augment.loudness(x[count:], self.frontend)])
             rows = np.flatnonzero(rng.random(len(x)) < settings.noise)
             for row in np.flatnonzero((lengths < frames) & (rng.random(count) < 0.4)):
                 # A short clip is also met as one event in a longer recording, or in silence.
@@ -128,7 +120,8 @@ class Batches:
             if len(rows):
                 noise = self._background(rng, len(rows), frames, sounds=0.0)
                 snr = augment.decibels(rng.uniform(*settings.noise_snr_db, (len(rows), 1, 1)))
-                noise *= levels[rows] / (snr * augment.loudness(noise, self.frontend))
+                signal = augment.active_loudness(x[rows], self.frontend)
+                noise *= signal / (snr * augment.loudness(noise, self.frontend))
                 x[rows] += noise
         if settings.shift_bands:
             x = augment.shift_bands(rng, x, self.frontend, settings.shift_bands)
@@ -146,18 +139,10 @@ class Batches:
                 Example(generated.sounds if rng.random() < sounds else generated.noise, ())
                 for _ in range(count - own)
             ]
-        x = self._power(self._crops(rng, examples, frames)[0])
+        x = self._power(self.cropper.batch(rng, examples, frames)[0])
         x[own:] *= augment.decibels(rng.uniform(*_GENERATED_DB, (count - own, 1, 1)))
         x[own:][rng.random(count - own) < 0.08 * sounds] = 0
         return x
-
-
-def _by_class(examples: Sequence[Example]) -> list[list[Example]]:
-    members: dict[int, list[Example]] = {}
-    for example in examples:
-        for target in example.targets:
-            members.setdefault(target, []).append(example)
-    return list(members.values())
 
 
 def _balanced(rng: Random, members: list[list[Example]], count: int) -> list[Example]:

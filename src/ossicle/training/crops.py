@@ -1,5 +1,7 @@
 """Which frames of a clip to learn from."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,8 +21,15 @@ class Cropper:
         self._stretch = stretch
         self._activity: dict[Stretch, NDArray[np.float32]] = {}
 
-    def crop(self, rng: np.random.Generator, example: Example, frames: int) -> tuple[Frames, int]:
-        """`frames` frames and how many are real; a shorter clip repeats to fill the rest."""
+    def batch(
+        self, rng: np.random.Generator, examples: Sequence[Example], frames: int
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """(examples, frames, bands), and how many frames of each are real."""
+        crops, lengths = zip(*(self._crop(rng, each, frames) for each in examples), strict=True)
+        return np.stack(crops), np.array(lengths, np.int64)
+
+    def _crop(self, rng: np.random.Generator, example: Example, frames: int) -> tuple[Frames, int]:
+        """A shorter clip repeats to fill the rest."""
         clip = example.stretch
         speed = (1 + self._stretch) ** rng.uniform(-1, 1)
         needed = round(frames * speed)

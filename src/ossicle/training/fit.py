@@ -102,7 +102,7 @@ def _export(
         stride, reach = network.body.trunk.stride, network.body.trunk.reach
 
     def steps(seconds: float) -> int:
-        return math.ceil((1 + int(seconds / frontend.step_s)) / stride)
+        return math.ceil(frontend.frames(seconds) / stride)
 
     info = ModelInfo(
         classes=classes,
@@ -112,7 +112,7 @@ def _export(
         stride_frames=stride,
         reach_frames=reach,
         whole_steps=stride > 1 and any(layer.pool for layer in settings.network.layers),
-        window_steps=steps(recipe.window_s or recipe.span_s),
+        window_steps=steps(recipe.detect_s),
         span_steps=steps(recipe.span_s),
         parameters=count_parameters(network),
         weight_bytes=onnxfile.weight_bytes(stored),

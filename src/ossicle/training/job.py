@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +62,22 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
         recipe = self.settings.recipe
         if recipe.epochs:
             return recipe.epochs * math.ceil(len(self.examples) / recipe.batch)
-        # A long recording counts as a clip for every ten seconds.
-        frames = 10 / self.settings.frontend.step_s
-        clips = sum(max(1, e.stretch.frames / frames) for e in self.examples if e.targets)
+        clips = self.count_clips(self.examples)
         return recipe.steps or max(1, round(recipe.effort * math.sqrt(min(max(clips, 64), 50_000))))
+
+    def count_clips(self, examples: Iterable[Example]) -> float:
+        """Without background. A long recording counts as a clip for every ten seconds."""
+        frames = 10 / self.settings.frontend.step_s
+        return sum(max(1, each.stretch.frames / frames) for each in examples if each.targets)
+
+
+def by_class(examples: Iterable[Example]) -> list[list[Example]]:
+    """Those of each class that has any."""
+    members: dict[int, list[Example]] = {}
+    for example in examples:
+        for target in example.targets:
+            members.setdefault(target, []).append(example)
+    return list(members.values())
 
 
 class Curve(msgspec.Struct, frozen=True):

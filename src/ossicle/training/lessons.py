@@ -53,7 +53,7 @@ def make_lessons(
     clips = functools.cache(lambda: dict(read_spans(path, bounded, _RATE_HZ)))
 
     def lesson(index: int) -> Lesson:
-        window_s = recipe.window_s or recipe.span_s
+        window_s = recipe.detect_s
         name = msgspec.json.encode([key, spans[index], frontend, window_s, recipe.teacher, copies])
 
         @functools.cache

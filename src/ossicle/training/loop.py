@@ -17,6 +17,7 @@ from ossicle.errors import SettingsError, TrainingError
 from ossicle.files import write
 from ossicle.nn.network import Encoder, SoundNetwork
 from ossicle.runtime.graph import at_least
+from ossicle.training import discriminant
 from ossicle.training.batches import Batches
 from ossicle.training.job import Curve, Example, Job, Suspect
 from ossicle.training.optimisers import make_optimisers
@@ -55,11 +56,7 @@ class Loop:
         self.batches = Batches(job, copies)
         self.trained = nn.ModuleDict({"network": network})
         if copies:  # reads the teacher's embedding off the descriptor, and is then thrown away
-            size = (
-                network.eval()
-                .describe(torch.zeros(1, 64, len(network.mean), device=self.device))
-                .shape[1]
-            )
+            size = network.size
             embedding = nn.Linear(size, len(copies[0].taught) - network.outputs)
             self.trained["reader"] = nn.Sequential(nn.BatchNorm1d(size), embedding).to(self.device)
         self.optimisers = make_optimisers(self.trained, self.recipe)
@@ -77,6 +74,8 @@ class Loop:
             on_step(done)
             if done in sift_after:
                 self._leave_out(find_suspects(self.network, self.job))
+            if done == self.steps and self.recipe.discriminant:
+                discriminant.blend(self.network.eval().head, self._describe, self.job)
             if self.job.held_out and self._is_due(done, self.recipe.curve_points):
                 self.curve.accuracy.append((done, self._held_out_accuracy()))
             if self._is_due(done, _LOSS_POINTS):
@@ -95,7 +94,7 @@ class Loop:
         seed(int(np.random.SeedSequence([self.job.seed, 2, step]).generate_state(1)[0]))
         x, lengths, y = (torch.from_numpy(array).to(self.device) for array in self.batches[step])
         self.network.train()
-        if self.recipe.starter and step and x.shape[1] > 1.5 * self.batches.window_frames:
+        if self.recipe.starter and step and self.batches.seconds(step) > 1.5 * self.recipe.detect_s:
             # Whole clips have other statistics than windows, and only one set can be saved.
             for module in self.network.modules():
                 if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
@@ -157,7 +156,7 @@ class Loop:
     def _held_out_accuracy(self) -> float:
         self.network.eval()
         labelled = [example for example in self.job.held_out if example.targets]
-        frames = 1 + int(self.recipe.span_s / self.job.settings.frontend.step_s)
+        frames = self.job.settings.frontend.frames(self.recipe.span_s)
         right = []
         for example in labelled[:: 1 + len(labelled) // _CURVE_CLIPS]:
             clip = torch.tensor(at_least(example.stretch.part(0, frames).read(), 16))

@@ -29,7 +29,7 @@ def teach(
     for clip in plan.learn:
         if clip.labels:
             files[clip.path].append(clip)
-    window_s = recipe.window_s or recipe.span_s
+    window_s = recipe.detect_s
     once_s = sum(min(corpus.seconds(clip), window_s) for own in files.values() for clip in own)
     futures = [
         executor.submit(

@@ -114,7 +114,7 @@ class Bench(NamedTuple):
         classes = len(read_dataset(self.data).classes)
         content, info = untrained(load_settings(trial.row.preset, trial.settings), classes)
         graph = Graph(content, name=Path(trial.row.preset))
-        shape = 1 + int(_CLIP_S / info.frontend.step_s), info.frontend.bands
+        shape = info.frontend.frames(_CLIP_S), info.frontend.bands
         clip = np.random.default_rng(self.seed).standard_normal(shape, np.float32)
         times = timeit.repeat(lambda: clip_logits(graph, [clip]), number=1, repeat=_TIMINGS)
         return replace(
