@@ -125,6 +125,13 @@ class Bench:
             work = f"Two cores against one, {work}"
             yield contest(work, sides, self.rounds, time.perf_counter, at_least=1.7)
 
+        def detect(jobs: int) -> None:
+            list(self.model.detect(self.inputs.recording(self.long_s), jobs=jobs))
+
+        sides = {"one": partial(detect, 1), "two": partial(detect, 2)}
+        work = "Two cores against one, `Classifier.detect` on one long file"
+        yield contest(work, sides, self.rounds, time.perf_counter, at_least=1.7)
+
     def listen(self) -> Figures:
         """The first five seconds, which hold the start-up, are not counted."""
         words = map(str, (*OSSICLE, "listen", "-", "--rate", 48_000, *self.using))

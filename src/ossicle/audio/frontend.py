@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import soxr
@@ -68,10 +68,12 @@ def resample(blocks: Iterable[Block], rate_hz: int) -> Iterator[Samples]:
 
 def log_mel(blocks: Iterable[Block], frontend: Frontend) -> Iterator[Frames]:
     """Yield centred frames as soon as they are complete: `1 + samples // hop` of them in all."""
+    return (piece() for piece in log_mel_pieces(blocks, frontend))
+
+
+def log_mel_pieces(blocks: Iterable[Block], frontend: Frontend) -> Iterator[Callable[[], Frames]]:
+    """`log_mel`, with each chunk's transform left to do, on any thread and in any order."""
     size, hop = frontend.fft_samples, frontend.hop_samples
-    # NumPy's FFT stays in float32, and is eight times quicker, only if it divides by the size.
-    # That is then as quick as SciPy's, which takes a tenth of a second to import.
-    window, bank = taper(frontend) * size, filter_bank(frontend)
     pending = np.zeros(size // 2, np.float32)
     done = 0
     chunks = _emphasise(resample(blocks, frontend.sample_rate_hz), frontend.preemphasis)
@@ -80,17 +82,25 @@ def log_mel(blocks: Iterable[Block], frontend: Frontend) -> Iterator[Frames]:
         count = (len(pending) - size) // hop + 1
         if count < 1:
             continue
-        rows = slice(done % _TILE_FRAMES, done % _TILE_FRAMES + count)
-        tiles = np.empty((rows.stop + -rows.stop % _TILE_FRAMES, size), np.float32)
-        tiles[: rows.start] = tiles[rows.stop :] = 0
         frames = np.ndarray((count, size), np.float32, pending, strides=(4 * hop, 4))
-        np.multiply(frames, window, out=tiles[rows])
-        power = np.abs(np.fft.rfft(tiles, norm="forward"))
-        power *= power
-        mel = (power.reshape(-1, _TILE_FRAMES, len(bank)) @ bank).reshape(len(tiles), -1)
-        mel += frontend.floor
-        yield np.log(mel, out=mel)[rows]
+        yield functools.partial(_transform, frames, done, frontend)
         pending, done = pending[count * hop :], done + count
+
+
+def _transform(frames: Samples, first: int, frontend: Frontend) -> Frames:
+    """The log-mel of (frames, samples), which begin at frame `first` of their recording."""
+    (count, size), bank = frames.shape, filter_bank(frontend)
+    rows = slice(first % _TILE_FRAMES, first % _TILE_FRAMES + count)
+    tiles = np.empty((rows.stop + -rows.stop % _TILE_FRAMES, size), np.float32)
+    tiles[: rows.start] = tiles[rows.stop :] = 0
+    # NumPy's FFT stays in float32, and is eight times quicker, only if it divides by the size.
+    # That is then as quick as SciPy's, which takes a tenth of a second to import.
+    np.multiply(frames, taper(frontend) * size, out=tiles[rows])
+    power = np.abs(np.fft.rfft(tiles, norm="forward"))
+    power *= power
+    mel: Frames = (power.reshape(-1, _TILE_FRAMES, len(bank)) @ bank).reshape(len(tiles), -1)
+    mel += frontend.floor
+    return np.log(mel, out=mel)[rows]
 
 
 def spectrogram(samples: Samples, rate_hz: int, frontend: Frontend) -> Frames:

@@ -1,6 +1,7 @@
 """Whether a window stands out from what was heard before it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ossicle.runtime.graph import Windows
 from ossicle.runtime.modelfile import ModelInfo
@@ -9,6 +10,11 @@ _RANGES = 8  # of frequency, so that a rumble does not hide a whistle
 _MEMORY_S = 30
 _USUAL = 0.3  # the quantile that is taken for the background: events may fill the rest of the time
 _RISE = 10 ** (12 / 10)
+
+
+def quantile(x: NDArray[np.float32], share: float) -> NDArray[np.float32]:
+    """The nearest along the first axis. On so few values, `np.quantile` takes ten times as long."""
+    return np.asarray(np.sort(x, axis=0)[round(share * (len(x) - 1))])
 
 
 class Contrast:
@@ -39,9 +45,9 @@ class Contrast:
     def usual_logit(self, row: int, output: int) -> float:
         """Up to a window among those last heard."""
         recent = self._logits[: self._first_row + row + 1][-self._windows :, output]
-        return float(np.quantile(recent, _USUAL))
+        return float(quantile(recent, _USUAL))
 
     def stands_out(self, start: int, steps: int) -> bool:
         """For a window among those last heard."""
         recent = self._power[: len(self._power) - (self._end - start - steps)][-self._memory :]
-        return bool((recent[-steps:].mean(0) > _RISE * np.quantile(recent, _USUAL, axis=0)).any())
+        return bool((recent[-steps:].mean(0) > _RISE * quantile(recent, _USUAL)).any())

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ossicle.audio.frontend import Frames
+from ossicle.runtime.contrast import quantile
 from ossicle.runtime.modelfile import ModelInfo
 
 _CHOSEN = 0.3  # of the strongest evidence
@@ -45,7 +46,7 @@ def _edges(sightings: Sequence[Sighting], info: ModelInfo) -> tuple[float, float
     if info.frontend.arrays:  # their scale is unknown
         return rise, fall
     origin, last = sightings[0].first_frame, sightings[-1]
-    frames = np.empty((last.first_frame + len(last.frames) - origin, last.frames.shape[1]))
+    frames = np.empty((last.first_frame + len(last.frames) - origin, last.frames.shape[1]), "f")
     for one in sightings:
         frames[one.first_frame - origin :][: len(one.frames)] = one.frames
     stride, pause = info.stride_frames, _PAUSE_STEPS * info.stride_frames
@@ -78,15 +79,15 @@ def _chosen_steps(sightings: Sequence[Sighting]) -> tuple[float, float]:
     )
 
 
-def _sounds(frames: NDArray[np.float64], chosen: slice, pause: int) -> list[tuple[int, int]]:
+def _sounds(frames: Frames, chosen: slice, pause: int) -> list[tuple[int, int]]:
     """The stretches that are about as far above the quiet as the `chosen` frames, if those are."""
     if len(frames) < 8 or not len(frames[chosen]):
         return []
-    power = np.exp(frames)
+    power = np.exp(frames.clip(max=60))
     # Each band against its own quiet, so that a whistle counts beside a rumble.
-    quiet = np.quantile(power[: len(power) // 4 * 4].reshape(-1, 4, power.shape[1]).mean(1), 0.1, 0)
+    quiet = quantile(power[: len(power) // 4 * 4].reshape(-1, 4, power.shape[1]).mean(1), 0.1)
     level = np.log((power / quiet).mean(1))
-    level -= np.quantile(level, 0.1)
+    level -= quantile(level, 0.1)
     height = level[chosen].max()
     if height < _CLEAR:
         return []
