@@ -44,6 +44,22 @@ def test_most_new_clips_of_the_classes_get_a_label():
     assert named.mean() == pytest.approx(KEPT, abs=0.025)
 
 
+def test_a_learnt_site_relaxes_the_rule_only_if_it_stays_out():
+    logits, truth = drawn(np.random.default_rng(0), 2000, 1)
+    logits[:, :-1] *= 2
+    logits[:, -1] = logits[:, :-1].max(1) - np.random.default_rng(1).normal(2.5, 1.5, len(logits))
+
+    def with_site(site):
+        nothing = np.zeros((len(site), truth.shape[1]), bool)
+        return calibrate(np.vstack([logits, site]), np.vstack([truth, nothing]), INFO).calibration
+
+    plain, clear = with_site(logits[:0]), logits[:40].copy()
+    clear[:, -1] += 12
+    assert with_site(clear).background_offset > plain.background_offset + 0.2
+    assert plain.steady_offset < with_site(clear).steady_offset < 0
+    assert with_site(clear[:5]) == with_site(logits[:40]) == plain
+
+
 def test_a_few_clips_all_right_are_not_certainty():
     logits = np.hstack([4 * np.eye(4), np.zeros((4, 1))]).astype(np.float32).repeat(2, axis=0)
     info = calibrate(logits, np.eye(4, dtype=bool).repeat(2, axis=0), INFO)

@@ -16,6 +16,9 @@ _TEMPERATURES = np.geomspace(0.2, 5, 65)
 # a few must not be turned away for nothing. `detect` asks more of sound that does not stand out.
 _DEMAND, _STEADY_DEMAND = 0.3, 0.8
 _MOST_LENIENT = 2.0  # an offset beyond this would let silence in, unless rivals are many
+# With so many clips of the user's own background, of which at most this share may get a label:
+_SITE_CLIPS, _SITE_PASSING = 12, 0.25
+_SITE_KEPT, _SITE_LENIENT = 0.98, 1.6
 
 
 def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
@@ -41,11 +44,19 @@ def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
         return info
     typical = max(float(np.median(scores.familiarity(logits[own], info))), 0)
     lenient = max(_MOST_LENIENT, np.log(len(info.classes)))
-    for offset in np.linspace(-_DEMAND * typical, lenient, 60):
-        info = using(background_offset=float(offset))
-        if scores.accepted(logits[own], info).any(1).mean() >= KEPT:
-            break
-    return using(steady_offset=-_STEADY_DEMAND * typical)
+    offsets = np.linspace(-_DEMAND * typical, lenient, 100)
+    named = np.array(
+        [scores.accepted(logits, using(background_offset=x)).any(1) for x in offsets.tolist()]
+    )
+    kept, steady = named[:, own].mean(1), _STEADY_DEMAND
+    offset = offsets[kept >= KEPT].min(initial=lenient)
+    if (~own).sum() >= _SITE_CLIPS:
+        # The network has learnt what else there is to hear, so the rule need not guess as much.
+        quiet = offsets[named[:, ~own].mean(1) <= _SITE_PASSING].max(initial=-np.inf)
+        if quiet >= offset:
+            wanted = offsets[kept >= _SITE_KEPT].min(initial=lenient)
+            offset, steady = max(offset, min(wanted, quiet, _SITE_LENIENT)), _DEMAND
+    return using(background_offset=float(offset), steady_offset=-steady * typical)
 
 
 def _loss(logits: Logits, truth: Truth, info: ModelInfo) -> float:
