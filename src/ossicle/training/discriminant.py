@@ -36,15 +36,13 @@ def blend(head: nn.Module, describe: Callable[[Tensor, Tensor], Tensor], job: Jo
         for examples, count in zip(members, counts, strict=True)
         for index in np.resize(rng.permutation(len(examples)), min(round(count), _MOST_CLIPS))
     ]
-    rows = []
-    for seconds in (recipe.span_s, recipe.detect_s):
-        frames = job.settings.frontend.frames(seconds)
-        size = 1 + _BATCH_FRAMES // frames
-        for start in range(0, len(drawn), size):
-            batch = cropper.batch(rng, drawn[start : start + size], frames)
-            x, lengths = (torch.from_numpy(array).to(head.first.weight.device) for array in batch)
-            rows.append(head.norm(describe(x, lengths)))
-    targets = torch.tensor([example.targets[0] for example in drawn] * 2)
+    frames, rows = job.settings.frontend.frames(recipe.span_s), []
+    size = 1 + _BATCH_FRAMES // frames
+    for start in range(0, len(drawn), size):
+        batch = cropper.batch(rng, drawn[start : start + size], frames)
+        x, lengths = (torch.from_numpy(array).to(head.first.weight.device) for array in batch)
+        rows.append(head.norm(describe(x, lengths)))
+    targets = torch.tensor([example.targets[0] for example in drawn])
     weight, bias = discriminant(torch.cat(rows).cpu().double(), targets)
     share = 1 / (1 + float(np.median(counts)) / recipe.discriminant)
     for learnt, fitted in ((head.first.weight, weight), (head.first.bias, bias)):
