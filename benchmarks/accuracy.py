@@ -1,6 +1,6 @@
 """Accuracy, calibration and "unknown" of a preset on the three sets, as a Markdown table.
 
-    python benchmarks/accuracy.py WORK_FOLDER [--preset best] [--seeds 1 2 3] [--set KEY=VALUE]
+    python benchmarks/accuracy.py WORK_FOLDER [--preset best] [--seeds 4 5 6] [--set KEY=VALUE]
 
 Finished runs in WORK_FOLDER are not repeated. With --trust, an ESC-10 model also meets silence,
 hum, hiss and other sounds, and its unseen fold is played louder, quieter and at 16 kHz.
@@ -96,7 +96,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--preset", default="default")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[4, 5, 6])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--set", action="append")
     parser.add_argument("--jobs", type=int)

@@ -130,6 +130,8 @@ class Recipe(Section, frozen=True, kw_only=True):
     effort: Amount = 0.0
     label_smoothing: Share = 0.0
     starter: bool = False  # begin from the starter trunk
+    # A starter trunk's `rate` is for so many clips, and follows √clips from half to 1.5 times it.
+    rate_clips: Amount = 0.0
     scratch_boost: Amount = 1.0  # multiplies `rate` where the starter trunk does not apply
     span_s: Annotated[float, Meta(ge=0, le=600)] = 0.0  # pooled at once; 0 follows the clips
     window_s: Amount = 0.0  # shorter crops, also learnt from, that `detect` slides; 0 for none

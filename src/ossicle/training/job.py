@@ -66,9 +66,14 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
         return recipe.steps or max(1, round(recipe.effort * math.sqrt(min(max(clips, 64), 50_000))))
 
     def count_clips(self, examples: Iterable[Example]) -> float:
-        """Without background. A long recording counts as a clip for every ten seconds."""
-        frames = 10 / self.settings.frontend.step_s
-        return sum(max(1, each.stretch.frames / frames) for each in examples if each.targets)
+        """Without background."""
+        step_s = self.settings.frontend.step_s
+        return count_clips(each.stretch.frames * step_s for each in examples if each.targets)
+
+
+def count_clips(lengths_s: Iterable[float]) -> float:
+    """A long recording counts as a clip for every ten seconds."""
+    return sum(max(1, seconds / 10) for seconds in lengths_s)
 
 
 def by_class(examples: Iterable[Example]) -> list[list[Example]]:

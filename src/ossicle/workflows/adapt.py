@@ -1,5 +1,6 @@
 """Settle the settings that follow the data."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from ossicle.config import Frontend, Network, Settings
 from ossicle.data import hearing
 from ossicle.data.dataset import Clip
 from ossicle.presets import read_tables
+from ossicle.training.job import count_clips
 from ossicle.workflows.corpus import Corpus
 
 _SHORTEST_SPAN_S, _LONGEST_SPAN_S = 0.5, 60.0
@@ -21,8 +23,9 @@ _FEW_GROUPS = 4
 
 
 def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings:
-    """Fit the span to the `clips` to be learnt from, and drop what their kind does not allow."""
+    """Fit span and rate to the `clips` to be learnt from, and drop what their kind does not allow."""
     frontend, recipe, augment = settings.frontend, settings.recipe, settings.augment
+    lengths_s = [corpus.seconds(clip) for clip in clips if clip.labels]
     if frontend.arrays:
         # Their log scale is unknown, so they cannot be turned back into power.
         frontend = replace(frontend, bands=corpus.bands)
@@ -30,7 +33,10 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
         recipe = replace(recipe, background=0, follow_data=False, teacher="")
     if not (recipe.starter and _fits_starter(frontend, settings.network)):
         recipe = replace(recipe, starter=False, rate=recipe.rate * recipe.scratch_boost)
-    usual_s = np.quantile([corpus.seconds(clip) for clip in clips if clip.labels], 0.95)
+    elif recipe.rate_clips:
+        factor = np.clip(math.sqrt(count_clips(lengths_s) / recipe.rate_clips), 0.5, 1.5)
+        recipe = replace(recipe, rate=recipe.rate * float(factor))
+    usual_s = np.quantile(lengths_s, 0.95)
     if corpus.dataset.annotated:  # marks are drawn tightly, and a call is known by its edges too
         usual_s += _CONTEXT_S
     span_s = recipe.span_s or round(float(usual_s.clip(_SHORTEST_SPAN_S, _LONGEST_SPAN_S)), 2)
