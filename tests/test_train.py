@@ -192,6 +192,16 @@ def test_a_run_that_diverges_saves_nothing(sounds, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_network_that_stays_at_chance_is_named_and_never_saved(sounds, tmp_path):
+    stuck = {"steps": 100, "rate": 0, "batch": 4, "width": 0.1, "span_s": 0.2, "folds": 1}
+    notes = []
+    ossicle.crossval(sounds.recordings, preset="ssrp-gap", settings=stuck, progress=notes.append)
+    assert any("fold-1 learnt nothing" in getattr(note, "text", "") for note in notes)
+    with pytest.raises(TrainingError, match="learnt nothing"):
+        ossicle.train(sounds.recordings, tmp_path / "run", preset="ssrp-gap", settings=stuck)
+    assert not (tmp_path / "run").exists()
+
+
 def test_one_class_is_nothing_to_tell_apart(sounds, tmp_path):
     shutil.copytree(sounds.test / "alarm", tmp_path / "data/alarm")
     with pytest.raises(DataError, match="nothing to tell apart"):

@@ -1,24 +1,28 @@
 """Run a plan's jobs on workers, with one progress figure, keeping each result as it comes."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, wait
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from ossicle import parallel
 from ossicle.config import Settings
 from ossicle.data.cache import cache_folder, trim
-from ossicle.errors import WorkerLostError, require_extra
+from ossicle.errors import TrainingError, WorkerLostError, require_extra
 from ossicle.files import unwritable, write
-from ossicle.progress import Progress, Step
+from ossicle.progress import Note, Progress, Step
 from ossicle.training.job import Fitted, Job, run, steps_file, warm_up
+from ossicle.workflows.parts import FINAL
 from ossicle.workflows.plan import Plan
 from ossicle.workflows.teach import teach
 
 Results = tuple[list[Fitted], float]  # each job's, and the seconds during which any took steps
+_ENOUGH_STEPS = 100  # to have learnt something
 
 
 @contextlib.contextmanager
@@ -36,18 +40,33 @@ def trainer(
     def fit(plan: Plan, seed: int, scratch: Path) -> Results:
         try:
             work = plan.jobs(seed, teach(plan, executor, threads=threads, progress=progress))
-            return run_jobs(work, executor, threads=threads, scratch=scratch, progress=progress)
+            results = run_jobs(work, executor, threads=threads, scratch=scratch, progress=progress)
         except BrokenExecutor as error:
             raise WorkerLostError(
                 "A training process was killed, most likely for lack of memory. Repeat the command "
                 "with fewer --jobs to go on, or with --overwrite and a smaller recipe.batch."
             ) from error
+        for job, fitted in zip(work, results[0], strict=True):
+            _check_learning(job, fitted, progress)
+        return results
 
     with parallel.cluster(scheduler) if scheduler else parallel.processes(workers) as executor:
         for _ in range(0 if scheduler else workers):
             executor.submit(warm_up)
         yield fit
     trim(cache_folder())
+
+
+def _check_learning(job: Job, fitted: Fitted, progress: Progress) -> None:
+    """A high rate can kill every hidden unit. In a fold that is a result; in a model, a fault."""
+    chance = math.log(len(job.classes) + job.background)
+    if job.steps < _ENOUGH_STEPS or not job.settings.network.hidden or job.multi_label:
+        return
+    if np.median([loss for _, loss in fitted.curve.loss[-5:]]) > 0.98 * chance:
+        remedy = "learnt nothing: its loss stayed at chance. Lower recipe.rate"
+        if job.name == FINAL:
+            raise TrainingError(f"The network {remedy}. No model was saved.")
+        progress(Note(f"The network of {job.name} {remedy}.", warning=True))
 
 
 def run_jobs(
