@@ -60,6 +60,16 @@ def test_a_learnt_site_relaxes_the_rule_only_if_it_stays_out():
     assert with_site(clear[:5]) == with_site(logits[:40]) == plain
 
 
+def test_silence_stays_unknown_when_a_class_is_too_weak_to_keep():
+    logits, truth = drawn(np.random.default_rng(0), 200, 1)
+    logits[truth[:, 0], -1] += 9
+    silence, taught_hum = np.array([[1, -3, -3, -3, 2], [-3, 4, -3, -3, 0]], np.float32)
+    assert scores.accepted(silence, calibrate(logits, truth, INFO)).any()
+    info = calibrate(logits, truth, INFO, blanks=np.stack([silence, taught_hum]))
+    assert not scores.accepted(silence, info).any()
+    assert scores.accepted(taught_hum, info).any()
+
+
 def test_a_few_clips_all_right_are_not_certainty():
     logits = np.hstack([4 * np.eye(4), np.zeros((4, 1))]).astype(np.float32).repeat(2, axis=0)
     info = calibrate(logits, np.eye(4, dtype=bool).repeat(2, axis=0), INFO)

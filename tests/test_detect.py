@@ -64,7 +64,7 @@ def test_a_louder_sound_does_not_cut_a_lasting_one_in_two(model):
 
 def test_a_steady_likeness_needs_to_grow_and_not_only_a_loud_sound_beside_it(tmp_path):
     model = ossicle.load(tone_model(tmp_path / "model.onnx", steady_offset=-5))
-    faint, door = ("low", 0, 40, 0.04), np.zeros(40 * RATE, np.float32)
+    faint, door = ("low", 0, 40, 0.019), np.zeros(40 * RATE, np.float32)
     door[20 * RATE : 21 * RATE] = 0.3 * np.sin(np.arange(RATE) * 2.4)  # 6.1 kHz, which is no class
     assert model.predict(tones(40, [faint]) + door, RATE).label == "low"
     assert not list(model.detect(tones(40, [faint]) + door, RATE))
@@ -72,6 +72,16 @@ def test_a_steady_likeness_needs_to_grow_and_not_only_a_loud_sound_beside_it(tmp
         planted = [("low", start, start + 1, 0.08)]
         assert_found(model.detect(tones(seconds, planted), RATE), planted)
     assert_found(model.detect(tones(40, [("low", 0, 40, 0.8)]), RATE), [faint], within=0.2)
+
+
+def test_what_is_there_from_the_start_is_found_if_it_is_fairly_like_its_class(tmp_path):
+    model = ossicle.load(tone_model(tmp_path / "model.onnx", steady_offset=-5))
+    for seconds, planted in (
+        (40, ("low", 0, 40, 0.04)),  # lasting
+        (40, ("low", 0, 2.5, 0.04)),  # loud against what follows
+        (5, ("low", 0, 5, 0.019)),  # a clip, which `predict` would name
+    ):
+        assert_found(model.detect(tones(seconds, [planted]), RATE), [planted], within=0.2)
 
 
 def test_a_multi_label_model_finds_sounds_at_the_same_time(tmp_path):

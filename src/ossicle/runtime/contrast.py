@@ -43,11 +43,17 @@ class Contrast:
         self._logits = np.concatenate([self._logits[-self._windows :], windows.logits])
 
     def usual_logit(self, row: int, output: int) -> float:
-        """Up to a window among those last heard."""
+        """Up to a window among those last heard. Early on, one event may fill most of the time."""
         recent = self._logits[: self._first_row + row + 1][-self._windows :, output]
-        return float(quantile(recent, _USUAL))
+        return float(quantile(recent, _USUAL * len(recent) / self._windows))
 
-    def stands_out(self, start: int, steps: int) -> bool:
-        """For a window among those last heard."""
-        recent = self._power[: len(self._power) - (self._end - start - steps)][-self._memory :]
-        return bool((recent[-steps:].mean(0) > _RISE * quantile(recent, _USUAL)).any())
+    def power(self, start: int, steps: int) -> NDArray[np.float32]:
+        """Of a window among those last heard, in each range."""
+        return np.asarray(self._until(start + steps)[-steps:].mean(0))
+
+    def stands_out(self, power: NDArray[np.float32], end: int) -> bool:
+        """Against what was heard up to the step `end`."""
+        return bool((power > _RISE * quantile(self._until(end), _USUAL)).any())
+
+    def _until(self, end: int) -> NDArray[np.float32]:
+        return self._power[: len(self._power) - (self._end - end)][-self._memory :]

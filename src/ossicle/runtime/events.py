@@ -25,6 +25,8 @@ _SURE = 0.4
 _TO_LAST = 0.5  # of its threshold keeps an event open
 _PATIENCE = 2  # windows in a row may fall below even that
 _GAIN = 1.5  # of the steady offset: how far a class's logit must rise above its usual level
+# Of so many windows in a row, half of the steady offset is asked, or this if that is less strict.
+_STREAK, _STREAK_OFFSET = 6, -1.0
 _BRIEF = 3  # windows end to end: a recording shorter than that has no usual level
 
 Change = Literal["start", "end"]
@@ -69,16 +71,17 @@ def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> NDArray[
 
 
 class _Track:
-    """An event in the making. Only its latest windows are kept, since they alone place its end."""
+    """An event in the making. Only its latest windows are kept: enough to place either edge."""
 
     def __init__(self) -> None:
-        self.latest: deque[Sighting] = deque(maxlen=OVERLAP)
+        self.latest: deque[Sighting] = deque(maxlen=_BRIEF * OVERLAP)
         self.start_s: float | None = None  # set once it is sure
         self.score = 0.0
         self.misses = 0
         self.logit = -np.inf  # the highest
-        self.loud = False  # some window of it stood out
-        self.plain = False  # it was very like the class, or both loud and more like it than usual
+        self.power = np.zeros(1, np.float32)  # the same, in each range of frequency
+        self.streak = 0  # the latest windows that were fairly like the class
+        self.plain = False  # it is more than a steady background that resembles the class
 
 
 class Tracker:
@@ -95,11 +98,13 @@ class Tracker:
         self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
         thresholds = scores.thresholds(graph.info, threshold)
         self._lasting, self._sure = thresholds * _TO_LAST, thresholds + (1 - thresholds) * _SURE
-        strict = replace(
-            graph.info.calibration, background_offset=graph.info.calibration.steady_offset
-        )
-        self._strict = replace(graph.info, calibration=strict)
-        self._gain = -_GAIN * graph.info.calibration.steady_offset
+        calibration = graph.info.calibration
+        usual, steady = calibration.background_offset, calibration.steady_offset
+        self._stricter = [
+            replace(graph.info, calibration=replace(calibration, background_offset=offset))
+            for offset in (min(usual, max(steady / 2, _STREAK_OFFSET)), steady)
+        ]
+        self._gain = -_GAIN * steady
         self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
         self._offset_s, self._frames = 0.0, 0
@@ -126,7 +131,7 @@ class Tracker:
             yield from self._advance(windows, contrast)
             last_step = windows.starts[-1]
         for index, track in sorted(self._tracks.items()):
-            track.plain |= track.loud and last_step < (_BRIEF - 1) * steps
+            track.plain |= last_step < (_BRIEF - 1) * steps
             if self._opens(index, edge_step=last_step):
                 yield "start", self._event(index)
             yield from self._close(index)
@@ -143,7 +148,9 @@ class Tracker:
         confidences = scores.confidences(windows.logits, self._info)
         lasting = self._still_there(windows, confidences)
         evidence = self._evidence(windows)
-        very_like = scores.accepted(windows.logits, self._strict, self._threshold)
+        fairly_like, very_like = (
+            scores.accepted(windows.logits, info, self._threshold) for info in self._stricter
+        )
         for row, first_step in enumerate(windows.starts.tolist()):
             for index, track in sorted(self._tracks.items()):
                 track.misses = 0 if lasting[row, index] else track.misses + 1
@@ -153,15 +160,24 @@ class Tracker:
                 track = self._tracks.setdefault(index, _Track())
                 track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
                 track.score = max(track.score, float(confidences[row, index]))
-                track.logit = max(track.logit, float(windows.logits[row, index]))
-                # A night of wind gives thousands of chances to resemble a steady class.
-                track.plain |= bool(very_like[row, index])
-                if not (track.plain or track.loud):
-                    track.loud = contrast.stands_out(first_step, windows.steps)
+                if not track.plain:
+                    track.logit = max(track.logit, float(windows.logits[row, index]))
+                    track.power = np.maximum(track.power, contrast.power(first_step, windows.steps))
             for index, track in sorted(self._tracks.items()):
-                # A door that slams in that wind is loud, but no more like the class than the wind.
-                if track.loud and not track.plain:
-                    track.plain = track.logit - contrast.usual_logit(row, index) >= self._gain
+                track.streak = track.streak + 1 if fairly_like[row, index] else 0
+                # A night of wind gives thousands of chances to resemble a steady class. A door that
+                # slams in it is loud, but no more like the class than the wind.
+                if not track.plain and (
+                    very_like[row, index]
+                    or (
+                        track.logit - contrast.usual_logit(row, index) >= self._gain
+                        and contrast.stands_out(track.power, first_step + windows.steps)
+                    )
+                ):
+                    track.plain = True
+                    while len(track.latest) > max(OVERLAP, track.streak):
+                        track.latest.popleft()  # those were the wind
+                track.plain |= track.streak >= _STREAK
                 if self._opens(index, edge_step=0):
                     yield "start", self._event(index)
 

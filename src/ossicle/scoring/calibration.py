@@ -12,17 +12,24 @@ Truth = NDArray[np.bool_]  # (clips, classes); a row with none is background
 
 KEPT = 0.91  # of clips of the model's own classes should get a label
 _TEMPERATURES = np.geomspace(0.2, 5, 65)
-# The most familiarity that is asked for, as a share of a typical clip's: where all clips are alike,
-# a few must not be turned away for nothing. `detect` asks more of sound that does not stand out.
+# The most familiarity that is asked for, as a share of the weakest class's: where clips are alike,
+# a few must not be turned away for nothing. `detect` asks more, as a share of a typical clip's, of
+# sound that does not stand out.
 _DEMAND, _STEADY_DEMAND = 0.3, 0.8
-_MOST_LENIENT = 2.0  # an offset beyond this would let silence in, unless rivals are many
+_MOST_LENIENT = 2.0  # unless rivals are many
+_BLANK_MARGIN = 0.2
 # With so many clips of the user's own background, of which at most this share may get a label:
 _SITE_CLIPS, _SITE_PASSING = 12, 0.25
 _SITE_KEPT, _SITE_LENIENT = 0.98, 1.6
 
 
-def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
-    """`info` with a calibration. With no clips to fit to, it is a plain threshold of a half."""
+def calibrate(
+    logits: Logits, truth: Truth, info: ModelInfo, *, blanks: Logits | None = None
+) -> ModelInfo:
+    """`info` with a calibration. With no clips to fit to, it is a plain threshold of a half.
+
+    `blanks` are the model's own logits for silence, hum and hiss.
+    """
 
     def using(**values: object) -> ModelInfo:
         return replace(info, calibration=replace(info.calibration, **values))
@@ -42,9 +49,11 @@ def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
     info = using(thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
     if not info.background:
         return info
-    typical = max(float(np.median(scores.familiarity(logits[own], info))), 0)
-    lenient = max(_MOST_LENIENT, np.log(len(info.classes)))
-    offsets = np.linspace(-_DEMAND * typical, lenient, 100)
+    familiar = scores.familiarity(logits, info)
+    typical = max(float(np.median(familiar[own])), 0)
+    weakest = max(min(np.median(familiar[column]) for column in truth.T if column.any()), 0)
+    lenient = _most_lenient(info, logits[:0] if blanks is None else blanks)
+    offsets = np.linspace(min(-_DEMAND * weakest, lenient), lenient, 100)
     named = np.array(
         [scores.accepted(logits, using(background_offset=x)).any(1) for x in offsets.tolist()]
     )
@@ -57,6 +66,13 @@ def calibrate(logits: Logits, truth: Truth, info: ModelInfo) -> ModelInfo:
             wanted = offsets[kept >= _SITE_KEPT].min(initial=lenient)
             offset, steady = max(offset, min(wanted, quiet, _SITE_LENIENT)), _DEMAND
     return using(background_offset=float(offset), steady_offset=-steady * typical)
+
+
+def _most_lenient(info: ModelInfo, blanks: Logits) -> float:
+    """An offset that lets in no blank, but for those that the user has taught as a class."""
+    familiar, threshold = scores.familiarity(blanks, info), info.calibration.thresholds[0]
+    needed = np.log(threshold / (1 - threshold)) - familiar[familiar < 0] - _BLANK_MARGIN
+    return float(needed.min(initial=max(_MOST_LENIENT, np.log(len(info.classes)))))
 
 
 def _loss(logits: Logits, truth: Truth, info: ModelInfo) -> float:

@@ -62,6 +62,20 @@ def generate(frontend: Frontend, *, jobs: int | None) -> Generated:
     return Generated(cached(key, with_sites, folder).stretch, sounds)
 
 
+def blanks(frontend: Frontend, seconds: float) -> Iterator[Frames]:
+    """Silence, mains hum and faint hiss, which must be "unknown" unless they are a class."""
+    rate_hz, rng = frontend.sample_rate_hz, np.random.default_rng(0)
+    t = np.arange(round(seconds * rate_hz)) / rate_hz
+    hums = [
+        sum(np.sin(2 * np.pi * k * hz * t) / k**slope for k in range(1, 5))
+        for hz in (50, 60)
+        for slope in (1, 9)
+    ]
+    sounds = [0 * t, *(gain * hum for hum in hums for gain in (0.002, 0.03, 0.3))]
+    sounds += [rng.normal(0, 10 ** (db / 20), len(t)) for db in (-95, -75, -55)]
+    return (spectrogram(np.asarray(x, np.float32), rate_hz, frontend) for x in sounds)
+
+
 def _site(rng: np.random.Generator, texture: Frames, event: Frames, frontend: Frontend) -> Frames:
     """From two mel powers, the log-mel of a real place: falling, swelling, with a faint event."""
     level = loudness(texture[None], frontend)[0]

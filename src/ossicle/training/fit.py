@@ -17,6 +17,7 @@ from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo
 from ossicle.runtime.scores import clip_logits
 from ossicle.training import export, onnxfile
+from ossicle.training.background import blanks
 from ossicle.training.job import STARTER, Fitted, Job, steps_file
 from ossicle.training.loop import Loop
 
@@ -45,7 +46,10 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
         graph = Graph(content, name=Path(job.name))
         return [clip_logits(graph, example.stretch.blocks()).tolist() for example in job.held_out]
 
-    logits = score(graph)
+    logits, blank_logits = score(graph), []
+    if job.generated:
+        model, window_s = Graph(graph, name=Path(job.name)), job.settings.recipe.detect_s
+        blank_logits = [clip_logits(model, [x]).tolist() for x in blanks(info.frontend, window_s)]
     return Fitted(
         graph=graph,
         info=info,
@@ -54,6 +58,7 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
         ),
         logits=logits,
         float_logits=logits if graph == exact else score(exact),
+        blank_logits=blank_logits,
         suspects=loop.suspects,
         curve=loop.curve,
         step_seconds=step_seconds,

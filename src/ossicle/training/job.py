@@ -107,6 +107,7 @@ class Fitted(msgspec.Struct, frozen=True, kw_only=True):
     weights: bytes  # safetensors
     logits: list[list[float]]  # the graph's, for each held-out clip
     float_logits: list[list[float]]  # the same before the weights were rounded
+    blank_logits: list[list[float]]  # for silence, hum and hiss
     suspects: list[Suspect]
     curve: Curve
     step_seconds: float

@@ -23,7 +23,7 @@ _FEW_GROUPS = 4
 
 
 def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings:
-    """Fit span and rate to the `clips` to be learnt from, and drop what their kind does not allow."""
+    """Fit span and rate to the `clips` to learn from, and drop what their kind does not allow."""
     frontend, recipe, augment = settings.frontend, settings.recipe, settings.augment
     lengths_s = [corpus.seconds(clip) for clip in clips if clip.labels]
     if frontend.arrays:

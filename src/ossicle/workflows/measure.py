@@ -37,7 +37,8 @@ def measure(
         logits = _array([row for other in others for row in fitted[other].logits], info)
         # Calls that nobody marked would pass for false alarms, and drive the thresholds up.
         sure = np.array([clip not in doubtful for clip in clips], bool)
-        return calibrate(logits[sure], truth.reshape(-1, len(plan.classes))[sure], info)
+        truth, blanks = truth.reshape(-1, len(plan.classes)), fitted[index].blank_logits
+        return calibrate(logits[sure], truth[sure], info, blanks=_array(blanks, info))
 
     outcomes: list[Outcome] = []
     exact: list[Outcome] = []
