@@ -24,7 +24,7 @@ from ossicle.training.optimisers import make_optimisers
 from ossicle.training.sift import find_suspects
 
 _CHECKPOINT_S = 30
-_SIFT_AFTER = (0.15, 0.4)  # early, before the network learns unmarked calls by heart
+_SIFT_AFTER = (0.15, 0.4, 0.6)  # before the network learns unmarked calls by heart
 _LOSS_POINTS = 40
 _CURVE_CLIPS = 200
 

@@ -7,7 +7,7 @@ from ossicle.nn.network import SoundNetwork
 from ossicle.runtime.graph import at_least
 from ossicle.training.job import Job, Suspect
 
-_RESEMBLES = 0.4  # a class's probability against background alone
+_RESEMBLES = 0.25  # a class's probability against background alone
 _BATCH_FRAMES = 16_384
 
 
