@@ -194,8 +194,10 @@ def test_a_killed_command_goes_on_to_the_unbroken_table(beeps, tmp_path, tmp_pat
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
+    (tmp_path / ".ossicle-tmp-0.md").touch()  # as a kill in the middle of a write leaves
     done = cli(*words)
     assert done.returncode == 0, done.stderr
+    assert not list(tmp_path.glob(".*"))
     whole = tmp_path_factory.mktemp("unbroken")
     ossicle.study("ssrp-temporal-pool", beeps, whole, settings=settings, jobs=1)
     assert "Free some space" in on_a_full_disk(400, *words)

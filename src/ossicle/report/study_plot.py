@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ossicle.runtime.formats import printable
 from ossicle.studies.results import Row, Study
 
 _ACCURACY = "Accuracy (%), with its 95% interval"
@@ -16,7 +17,9 @@ def as_png(study: Study) -> bytes:
     design = study.design
     panels = 3 if design.curves or design.measure == "cost" else 1
     figure = Figure(figsize=(15 if panels > 1 else 9, 4.8), layout="constrained")
-    figure.suptitle(design.title)
+    changes = ", ".join(f"{key}={value}" for key, value in study.call.settings.items())
+    title = design.title + f"\nChanged from the presets: {printable(changes)}" * bool(changes)
+    figure.suptitle(title, wrap=True, parse_math=False)
     axes = figure.subplots(1, panels, squeeze=False, sharey=design.measure == "cost")[0]
     rows = [row for row in study.rows if row.interval]
     if design.measure == "cost":

@@ -50,7 +50,11 @@ def as_markdown(study: Study) -> str:
     facts = [f"Data: {_code(call.data)}", f"Seed: {call.seed}"]
     facts += [f"Noise: {_code(call.noise)}"] * bool(call.noise)
     facts += [f"Changed from the presets: {changes or 'nothing'}"]
-    facts += dict.fromkeys(f"Measured on {row.method}" for row in study.rows if row.method)
+    facts += dict.fromkeys(
+        f"Measured on {row.method}" + (f": {row.clips:,} clips" if row.clips else "")
+        for row in study.rows
+        if row.method
+    )
     facts += [f"{row.name} failed: {_code(row.error)}" for row in study.rows if row.error]
     facts += ["**Unfinished.** Repeat the command to go on"] * (not study.finished)
     table = [f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows]]

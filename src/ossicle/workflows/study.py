@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ossicle.errors import OutputError, SettingsError, TrainingError, require_extra
-from ossicle.files import staging
+from ossicle.files import TEMPORARY_PREFIX, staging
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.report.study_tables import as_csv, as_markdown
@@ -55,6 +55,8 @@ def study(
         noise=None if noise is None else str(Path(noise).resolve()),
     )
     _check_folder(folder, call, overwrite=overwrite)
+    for left in folder.glob(f"{TEMPORARY_PREFIX}*"):  # by a kill
+        left.unlink()
     bench = Bench(Path(data), seed, overwrite, jobs, scheduler, _without_repeats(progress))
     rows: list[Row] = []
     for number, trial in enumerate(trials, start=1):
