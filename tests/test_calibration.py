@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scipy.special import softmax
 
 from ossicle.presets import load_settings
@@ -68,6 +69,17 @@ def test_silence_stays_unknown_when_a_class_is_too_weak_to_keep():
     info = calibrate(logits, truth, INFO, blanks=np.stack([silence, taught_hum]))
     assert not scores.accepted(silence, info).any()
     assert scores.accepted(taught_hum, info).any()
+
+
+def test_less_is_asked_of_windows_when_the_clips_were_far_longer():
+    logits = np.hstack([6 * np.eye(4), np.zeros((4, 1))]).astype(np.float32).repeat(5, axis=0)
+    short, long = (
+        calibrate(logits, logits[:, :4] > 0, replace(INFO, window_steps=20, span_steps=steps))
+        for steps in (40, 200)
+    )
+    for name in ("background_offset", "steady_offset"):
+        assert getattr(long.calibration, name) == pytest.approx(getattr(short.calibration, name) / 2)
+        assert getattr(short.calibration, name) < -1
 
 
 def test_a_few_clips_all_right_are_not_certainty():

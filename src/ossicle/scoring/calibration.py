@@ -18,6 +18,7 @@ _TEMPERATURES = np.geomspace(0.2, 5, 65)
 _DEMAND, _STEADY_DEMAND = 0.3, 0.8
 _MOST_LENIENT = 2.0  # unless rivals are many
 _BLANK_MARGIN = 0.2
+_LONG_SPAN = 2.5  # windows
 # With so many clips of the user's own background, of which at most this share may get a label:
 _SITE_CLIPS, _SITE_PASSING = 12, 0.25
 _SITE_KEPT, _SITE_LENIENT = 0.98, 1.6
@@ -49,7 +50,9 @@ def calibrate(
     info = using(thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
     if not info.background:
         return info
-    familiar = scores.familiarity(logits, info)
+    # The rule also judges `detect`'s windows, which are less clear than a far longer clip.
+    clearness = min(1, (_LONG_SPAN * info.window_steps / info.span_steps) ** 0.5)
+    familiar = scores.familiarity(logits, info) * clearness
     typical = max(float(np.median(familiar[own])), 0)
     weakest = max(min(np.median(familiar[column]) for column in truth.T if column.any()), 0)
     lenient = _most_lenient(info, logits[:0] if blanks is None else blanks)
