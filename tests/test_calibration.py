@@ -78,7 +78,9 @@ def test_less_is_asked_of_windows_when_the_clips_were_far_longer():
         for steps in (40, 200)
     )
     for name in ("background_offset", "steady_offset"):
-        assert getattr(long.calibration, name) == pytest.approx(getattr(short.calibration, name) / 2)
+        assert getattr(long.calibration, name) == pytest.approx(
+            getattr(short.calibration, name) / 2
+        )
         assert getattr(short.calibration, name) < -1
 
 

@@ -82,10 +82,12 @@ def test_masking_what_is_named_costs_far_more_than_masking_at_random(model, soun
         frames, named = shown.frames, np.argsort(-shown.values.sum(0))
         step = np.round(np.arange(len(frames)) / model.info.stride_frames)[:, None]
         # The same mask, moved: scattered holes would cut any sound to pieces.
-        for order in (named, (named + random.integers(len(named))) % len(named)):
-            masked = np.where(np.isin(step, order[: len(order) // 10]), frames[9], frames)
+        for shift in (0, *random.integers(len(named), size=9)):
+            places = (named[: len(named) // 10] + shift) % len(named)
+            masked = np.where(np.isin(step, places), frames[9], frames)
             drops.append(shown.logit - explain(model.graph, masked, shown.label).logit)
-    assert np.mean(drops[::2]) > 3 * abs(np.mean(drops[1::2]))
+    named_drop, *moved = np.reshape(drops, (-1, 10)).mean(0)
+    assert named_drop > 3 * abs(np.mean(moved))
 
 
 def test_grad_cam_under_average_pooling_is_the_class_activation_map():
