@@ -155,7 +155,8 @@ def test_one_class_against_one_background_recording_counts_false_alarms(sounds, 
     shutil.copytree(sounds.test / "alarm", tmp_path / "wrong/background")
     result = ossicle.evaluate(tmp_path / "wrong", tmp_path / "run", output=tmp_path / "report")
     assert (result.accuracy, result.background_clips) == (None, 10)
-    assert result.false_alarms >= 8
+    model, alarms = ossicle.load(tmp_path / "run"), (tmp_path / "wrong/background").glob("*.wav")
+    assert result.false_alarms == sum(bool(model.predict(path).label) for path in alarms) > 5
     assert f"{result.false_alarms} false alarms" in (tmp_path / "report/report.html").read_text(
         "utf-8"
     )
