@@ -165,14 +165,10 @@ class Tracker:
                     track.power = np.maximum(track.power, contrast.power(first_step, windows.steps))
             for index, track in sorted(self._tracks.items()):
                 track.streak = track.streak + 1 if fairly_like[row, index] else 0
-                # A night of wind gives thousands of chances to resemble a steady class. A door that
-                # slams in it is loud, but no more like the class than the wind.
+                # A night of wind gives thousands of chances to resemble a steady class.
                 if not track.plain and (
                     very_like[row, index]
-                    or (
-                        track.logit - contrast.usual_logit(row, index) >= self._gain
-                        and contrast.stands_out(track.power, first_step + windows.steps)
-                    )
+                    or self._is_new(index, contrast, row, first_step + windows.steps)
                 ):
                     track.plain = True
                     while len(track.latest) > max(OVERLAP, track.streak):
@@ -180,6 +176,12 @@ class Tracker:
                 track.plain |= track.streak >= _STREAK
                 if self._opens(index, edge_step=0):
                     yield "start", self._event(index)
+
+    def _is_new(self, index: int, contrast: Contrast, row: int, end_step: int) -> bool:
+        """A door that slams in the wind is loud, but no more like the class than the wind."""
+        track = self._tracks[index]
+        grown = track.logit - contrast.usual_logit(row, index) >= self._gain
+        return grown and contrast.stands_out(track.power, end_step)
 
     def _opens(self, index: int, *, edge_step: int) -> bool:
         """Only one window, at `edge_step`, hears the very start or end of a recording."""

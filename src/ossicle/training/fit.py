@@ -42,14 +42,12 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
     network = network.cpu().eval()
     graph, exact, info = _export(network, job.settings, job.classes, multi_label=job.multi_label)
 
-    def score(content: bytes) -> list[list[float]]:
-        graph = Graph(content, name=Path(job.name))
-        return [clip_logits(graph, example.stretch.blocks()).tolist() for example in job.held_out]
+    def score(model: Graph) -> list[list[float]]:
+        return [clip_logits(model, example.stretch.blocks()).tolist() for example in job.held_out]
 
-    logits, blank_logits = score(graph), []
-    if job.generated:
-        model, window_s = Graph(graph, name=Path(job.name)), job.settings.recipe.detect_s
-        blank_logits = [clip_logits(model, [x]).tolist() for x in blanks(info.frontend, window_s)]
+    model = Graph(graph, name=Path(job.name))
+    logits = score(model)
+    probes = blanks(info.frontend, job.settings.recipe.detect_s) if job.generated else ()
     return Fitted(
         graph=graph,
         info=info,
@@ -57,8 +55,8 @@ def fit(job: Job, threads: int, scratch: Path) -> Fitted:
             {k: v.contiguous() for k, v in network.state_dict().items()}
         ),
         logits=logits,
-        float_logits=logits if graph == exact else score(exact),
-        blank_logits=blank_logits,
+        float_logits=logits if graph == exact else score(Graph(exact, name=model.name)),
+        blank_logits=[clip_logits(model, [frames]).tolist() for frames in probes],
         suspects=loop.suspects,
         curve=loop.curve,
         step_seconds=step_seconds,
