@@ -28,7 +28,8 @@ PYRAMIDS = {
         {"keep_bands": True, "kind": "t", "window": 2, "top_k": 2, "head_norm": True},
     ),
 }
-NETWORKS = TRUNKS | PYRAMIDS
+TEXTURES = {"scene": ("scene", {}), "pooled texture": ("ssrp-t", {"texture": 1})}
+NETWORKS = TRUNKS | PYRAMIDS | TEXTURES
 
 
 @functools.cache
@@ -44,6 +45,8 @@ def built(name):
                 module.momentum = 1  # real statistics keep the input alive through every layer
                 module.weight.uniform_(0.5, 1.5)
                 module.bias.uniform_(-0.5, 0.5)
+        for weight in network.texture.parameters() if network.texture else ():
+            weight.normal_(std=0.1)
         network(torch.randn(8, 64, 21))
     content, _, _ = _export(network.eval(), settings, ("a", "b", "c"), multi_label=False)
     return network.requires_grad_(False), Graph(content, name=Path(name))
@@ -76,19 +79,23 @@ def test_scanning_in_blocks_equals_one_run_over_the_whole(name, frames, block):
     parts = list(graph.scan(blocks, steps=steps, hop=hop, eager=frames < 1000))
     assert len(parts) > 1
     rows = torch.from_numpy(x)
-    if name in TRUNKS:
+    if name not in PYRAMIDS:
         rows = network.body.trunk(network.standardise(rows[None]))[0].permute(2, 1, 0)
     starts = [*range(0, len(rows) - steps, hop), len(rows) - steps]
     windows = torch.stack([rows[start : start + steps] for start in starts])
-    if name in TRUNKS:
-        expected = network.head(network.body.describe(windows.permute(0, 3, 2, 1)))
-    else:
+    if name in PYRAMIDS:
         expected = network(windows)
+    else:
+        expected = network.head(network.body.describe(windows.permute(0, 3, 2, 1)))
+    if name in TEXTURES:
+        measures = network.texture.measure(network.standardise(torch.from_numpy(x)[None]))[0]
+        means = [measures[start : start + steps].mean(0) for start in starts]
+        expected += network.texture.linear(torch.stack(means))
     assert np.concatenate([part.starts for part in parts]).tolist() == starts
     assert_close(np.concatenate([part.logits for part in parts]), expected)
 
 
-@pytest.mark.parametrize("name", TRUNKS)
+@pytest.mark.parametrize("name", TRUNKS | TEXTURES)
 @pytest.mark.parametrize("frames", [9, 50, 431])
 def test_evidence_and_bias_add_up_to_the_logit(name, frames):
     network, graph = built(name)
@@ -98,6 +105,8 @@ def test_evidence_and_bias_add_up_to_the_logit(name, frames):
     bias = head(torch.zeros_like(described))
     if head.second is not None:  # only the hidden units that this clip wakes pass theirs on
         bias = head.second(head.first.bias * (head.first(described) > 0))
+    if name in TEXTURES:
+        bias += network.texture.linear.bias
     assert_close(whole.evidence.sum((2, 3)) + bias.numpy(), whole.logits)
 
 

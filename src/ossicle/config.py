@@ -92,6 +92,8 @@ class Network(Section, frozen=True, kw_only=True):
     head_norm: bool = False  # batch norm on the pooled descriptor
     hidden: Whole = 0  # units of a dense layer before the output
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    # Add each band's level and flutter to the logits; with so many clips a class, at half weight.
+    texture: Amount = 0.0
     grids: tuple[Count, ...] = ()  # tiles a side, for each level of a feature pyramid
     keep_bands: bool = False  # the pyramid's fusion weighs each row of tiles on its own
 

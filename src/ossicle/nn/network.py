@@ -10,6 +10,7 @@ from ossicle.config import Network, Settings
 from ossicle.errors import SettingsError
 from ossicle.nn.pooling import SSRP, FramePool, GlobalAveragePool
 from ossicle.nn.pyramid import FeaturePyramid
+from ossicle.nn.texture import Texture
 from ossicle.nn.trunk import Trunk
 
 
@@ -98,6 +99,10 @@ class SoundNetwork(nn.Module):
         if network.keep_bands or not network.grids:
             self.size = sum(sizes)
             self.head = Head(network, size=self.size, outputs=outputs)
+        self.texture: Texture | None = None
+        if network.texture:
+            trunk = next(module for module in self.modules() if isinstance(module, Trunk))
+            self.texture = Texture(trunk, bands=bands, outputs=outputs)
 
     def standardise(self, frames: Tensor) -> Tensor:
         """(batch, frames, bands) -> the trunk's input (batch, 1, bands, frames)."""
@@ -110,5 +115,6 @@ class SoundNetwork(nn.Module):
         return described
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """A `Texture` cannot skip padding either."""
         logits: Tensor = self.head(self.describe(frames, lengths))
-        return logits
+        return logits + self.texture(self.standardise(frames)) if self.texture else logits

@@ -26,7 +26,8 @@ class SlidingNetwork(nn.Module):
         body, head = self.network.body, self.network.head
         if not (isinstance(body, Encoder) and isinstance(head, Head)):
             return (self.network(_windows(frames, starts, steps)),)
-        maps = body.trunk(self.network.standardise(frames[None]))[0].permute(2, 1, 0)
+        x = self.network.standardise(frames[None])
+        maps = body.trunk(x)[0].permute(2, 1, 0)
         windows = _windows(maps, starts, steps)
         shares = [pool.shares(windows) for pool in body.pools]
         descriptor = torch.cat([share.sum(1) for share in shares], 2).flatten(1)
@@ -36,7 +37,12 @@ class SlidingNetwork(nn.Module):
             share.transpose(1, 2) @ slopes[:, :, :, index].permute(0, 2, 3, 1)
             for index, share in enumerate(shares)
         ]
-        return head(descriptor), sum(parts[1:], parts[0]).permute(0, 3, 1, 2)
+        logits, evidence = head(descriptor), sum(parts[1:], parts[0]).permute(0, 3, 1, 2)
+        if texture := self.network.texture:
+            measures = _windows(texture.measure(x)[0], starts, steps)
+            logits = logits + texture.linear(measures.mean(1))
+            evidence = evidence + texture.shares(measures, body.bands)
+        return logits, evidence
 
 
 def trace(network: SoundNetwork) -> onnx.ModelProto:

@@ -103,6 +103,7 @@ def _export(
     stride, reach = 1, 0
     if isinstance(network.body, Encoder):
         stride, reach = network.body.trunk.stride, network.body.trunk.reach
+        reach = max(reach, network.texture.reach if network.texture else 0)
 
     def steps(seconds: float) -> int:
         return math.ceil(frontend.frames(seconds) / stride)

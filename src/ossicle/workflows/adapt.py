@@ -87,7 +87,7 @@ def _sample(corpus: Corpus, clips: Sequence[Clip]) -> tuple[list[Clip], list[str
 def _fits_starter(frontend: Frontend, network: Network) -> bool:
     tables = read_tables("starter")
     starter = msgspec.convert(tables["network"], Network)
-    trunk = replace(network, head_norm=False, hidden=0, dropout=0)
+    trunk = replace(network, head_norm=False, hidden=0, dropout=0, texture=0)
     return (
         not frontend.arrays and frontend.bands == tables["frontend"]["bands"] and trunk == starter
     )
