@@ -9,6 +9,7 @@ from ossicle.audio.frontend import Frames
 from ossicle.data.features import Stretch
 from ossicle.training.job import Example
 
+BATCH_FRAMES = 16_384  # in a batch that is only scored
 _CELL = 8  # frames that are judged together
 _RISE = 1.5  # in natural-log units, 6.5 dB: more than steady noise strays from its median
 _QUIET_WEIGHT = 0.002

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from ossicle.nn.network import Head
-from ossicle.training.crops import Cropper
+from ossicle.training.crops import BATCH_FRAMES, Cropper
 from ossicle.training.job import Job, by_class
 
 _MOST_CLIPS = 100  # of a class
-_BATCH_FRAMES = 16_384
 _SHRINKAGE = 2.0  # added to each variance within classes; all clips together have variances of 1
 _LOGIT = 4.5  # for a class's mean, which is about what training gives it
 
@@ -37,7 +36,7 @@ def blend(head: nn.Module, describe: Callable[[Tensor, Tensor], Tensor], job: Jo
         for index in np.resize(rng.permutation(len(examples)), min(round(count), _MOST_CLIPS))
     ]
     frames, rows = job.settings.frontend.frames(recipe.span_s), []
-    size = 1 + _BATCH_FRAMES // frames
+    size = 1 + BATCH_FRAMES // frames
     for start in range(0, len(drawn), size):
         batch = cropper.batch(rng, drawn[start : start + size], frames)
         x, lengths = (torch.from_numpy(array).to(head.first.weight.device) for array in batch)

@@ -21,7 +21,8 @@ from ossicle.training import discriminant
 from ossicle.training.batches import Batches
 from ossicle.training.job import Curve, Example, Job, Suspect
 from ossicle.training.optimisers import make_optimisers
-from ossicle.training.sift import find_suspects
+from ossicle.training.sift import find_eventful, find_suspects
+from ossicle.training.texture import fit_texture
 
 _CHECKPOINT_S = 30
 _SIFT_AFTER = (0.15, 0.4, 0.6)  # before the network learns unmarked calls by heart
@@ -68,14 +69,19 @@ class Loop:
         first = self._restore(checkpoint) if checkpoint.exists() else 0
         losses, saved = [], time.monotonic()
         sift_after = {round(share * self.steps) for share in _SIFT_AFTER}
+        eventful = find_eventful(self.job)
+        if first < min(sift_after):
+            self.batches.leave_out(eventful)
         for step in range(first, self.steps):
             losses.append(self.step(step))
             done = step + 1
             on_step(done)
             if done in sift_after:
-                self._leave_out(find_suspects(self.network, self.job))
+                self._leave_out(find_suspects(self.network, self.job, eventful))
             if done == self.steps and self.recipe.discriminant:
                 discriminant.blend(self.network.eval().head, self._describe, self.job)
+            if done == self.steps:
+                fit_texture(self.network, self.job)
             if self.job.held_out and self._is_due(done, self.recipe.curve_points):
                 self.curve.accuracy.append((done, self._held_out_accuracy()))
             if self._is_due(done, _LOSS_POINTS):
