@@ -31,35 +31,40 @@ def calibrate(
 
     `blanks` are the model's own logits for silence, hum and hiss.
     """
-
-    def using(**values: object) -> ModelInfo:
-        return replace(info, calibration=replace(info.calibration, **values))
-
     info = replace(info, calibration=Calibration(thresholds=(0.5,)))
     own = truth.any(1)
     if not own.any():
         return info
     info = min(
-        (using(temperature=float(value)) for value in _TEMPERATURES),
+        (_using(info, temperature=float(value)) for value in _TEMPERATURES),
         key=lambda tried: _loss(logits, truth, tried),
     )
     if info.multi_label or len(info.classes) == 1:
         columns = zip(scores.confidences(logits, info).T, truth.T, strict=True)
-        return using(thresholds=tuple(_best_threshold(*column) for column in columns))
+        return _using(info, thresholds=tuple(_best_threshold(*column) for column in columns))
     top = scores.probabilities(logits[own], info).max(1)
-    info = using(thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
+    info = _using(info, thresholds=(min(0.5, float(np.quantile(top, (1 - KEPT) / 2))),))
     if not info.background:
         return info
+    return _with_offsets(logits, truth, info, logits[:0] if blanks is None else blanks)
+
+
+def _using(info: ModelInfo, **values: object) -> ModelInfo:
+    return replace(info, calibration=replace(info.calibration, **values))
+
+
+def _with_offsets(logits: Logits, truth: Truth, info: ModelInfo, blanks: Logits) -> ModelInfo:
+    """Settle how familiar a sound must be: the most that keeps enough of the classes' clips."""
+    own = truth.any(1)
     # The rule also judges `detect`'s windows, which are less clear than a far longer clip.
     clearness = min(1, (_LONG_SPAN * info.window_steps / info.span_steps) ** 0.5)
     familiar = scores.familiarity(logits, info) * clearness
     typical = max(float(np.median(familiar[own])), 0)
     weakest = max(min(np.median(familiar[column]) for column in truth.T if column.any()), 0)
-    lenient = _most_lenient(info, logits[:0] if blanks is None else blanks)
+    lenient = _most_lenient(info, blanks)
     offsets = np.linspace(min(-_DEMAND * weakest, lenient), lenient, 100)
-    named = np.array(
-        [scores.accepted(logits, using(background_offset=x)).any(1) for x in offsets.tolist()]
-    )
+    rules = (_using(info, background_offset=x) for x in offsets.tolist())
+    named = np.array([scores.accepted(logits, rule).any(1) for rule in rules])
     kept, steady = named[:, own].mean(1), _STEADY_DEMAND
     offset = offsets[kept >= KEPT].min(initial=lenient)
     if (~own).sum() >= _SITE_CLIPS:
@@ -68,7 +73,7 @@ def calibrate(
         if quiet >= offset:
             wanted = offsets[kept >= _SITE_KEPT].min(initial=lenient)
             offset, steady = max(offset, min(wanted, quiet, _SITE_LENIENT)), _DEMAND
-    return using(background_offset=float(offset), steady_offset=-steady * typical)
+    return _using(info, background_offset=float(offset), steady_offset=-steady * typical)
 
 
 def _most_lenient(info: ModelInfo, blanks: Logits) -> float:
