@@ -2,6 +2,7 @@
 
 import csv
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,10 @@ from hypothesis import strategies as st
 
 import ossicle
 from ossicle.data.dataset import Clip
+from ossicle.data.features import cached
 from ossicle.data.marks import apart, expand, split_recordings, widened
+from ossicle.training.job import Example
+from ossicle.training.sift import find_eventful
 
 PATH = Path("a.wav")
 
@@ -76,6 +80,23 @@ def test_one_class_with_a_third_of_its_calls_marked(tmp_path):
     fresh = add(noise(rng, 20), beep(rng, 2000, 0.5), 12)
     [event] = ossicle.load(tmp_path / "run").detect(fresh, RATE)
     assert (event.start, event.end) == pytest.approx((12, 12.5), abs=0.4)
+
+
+def test_unmarked_time_is_set_aside_if_it_stands_out_as_the_marks_do(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def example(rise, *targets, presumed=True):
+        frames = rng.normal(size=(200, 64)).astype(np.float32)
+        frames[90:130, 20:30] += rise
+        stretch = cached(rng.bytes(8), lambda _: [frames], tmp_path).stretch
+        return Example(stretch, targets, presumed=presumed and not targets)
+
+    marks = [example(rise, 0) for rise in (2, 3, 4)]
+    rest = [*map(example, (0, 1, 3, 0, 9)), example(9, presumed=False)]
+    assert find_eventful(SimpleNamespace(examples=marks + rest)) == {5, 7}
+    # Where all of it stands out, some is still learnt from.
+    busy = marks + [example(rise) for rise in (6, 5, 7)]
+    assert find_eventful(SimpleNamespace(examples=busy)) == {3, 5}
 
 
 def test_evaluate_scores_events_against_marks(sounds, tiny_run, tmp_path):
