@@ -80,7 +80,7 @@ def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True,
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     info = ModelInfo(
         classes=tuple(names),
-        background=True,
+        background=len(names) == len(PITCH_HZ),  # or a name more makes it a class
         multi_label=multi_label,
         frontend=FRONTEND,
         calibration=Calibration(thresholds=(0.5,), steady_offset=steady_offset),

@@ -10,7 +10,7 @@ import soundfile
 from helpers import RATE, save
 from hypothesis import given
 from hypothesis import strategies as st
-from planting import tone_model, tones
+from planting import PITCH_HZ, tone_model, tones
 
 import ossicle
 from ossicle.errors import AudioError, SettingsError
@@ -60,6 +60,12 @@ def test_a_bout_is_one_event_and_a_long_pause_makes_two(model):
 def test_a_louder_sound_does_not_cut_a_lasting_one_in_two(model):
     planted = [("low", 3, 30, 0.1), ("high", 12, 18, 0.8)]
     assert_found(model.detect(tones(35, planted), RATE), planted, within=0.2)
+
+
+def test_with_no_background_a_class_ends_where_another_takes_over(tmp_path):
+    model = ossicle.load(tone_model(tmp_path / "model.onnx", names=(*PITCH_HZ, "quiet")))
+    events = list(model.detect(tones(40, [("low", 12, 28)]), RATE))
+    assert [event.label for event in events] == ["quiet", "low", "quiet"]
 
 
 def test_a_steady_likeness_needs_to_grow_and_not_only_a_loud_sound_beside_it(tmp_path):

@@ -110,3 +110,17 @@ def test_the_examples_in_the_docs_run():
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     assert code.count("assert ") == 2
     exec(code, {})
+
+
+@pytest.mark.parametrize("preset", ["scene", "ssrp-t"])
+def test_presets_that_generate_no_background_learn_the_users(preset, tmp_path):
+    rng, notes = np.random.default_rng(0), []
+    for name, hz in [("low", 400), ("high", 2000), ("background", 1000)]:
+        for take in "abcdef":
+            save(tmp_path / name / f"{take}{name}.wav", beep(rng, hz, 0.4), RATE)
+    brief = {"steps": 2, "batch": 4, "span_s": 0.4, "folds": 1}
+    run = ossicle.crossval(tmp_path, preset=preset, settings=brief, jobs=1, progress=notes.append)
+    assert (run.classes, run.model.background) == (("high", "low"), True)
+    # Both hear more than these files hold.
+    (warning,) = [note for note in notes if "sample rate" in getattr(note, "text", "")]
+    assert f"the lowest of 18 such files): a sample rate of {RATE} Hz" in warning.text

@@ -49,6 +49,13 @@ def taper(frontend: Frontend) -> Samples:
     return shape(frontend.fft_samples + 1)[:-1].astype(np.float32)
 
 
+def low_rate_warning(name: object, rate_hz: int, frontend: Frontend) -> str:
+    return (
+        f"{name}: a sample rate of {rate_hz} Hz holds nothing above {rate_hz // 2} Hz, and the "
+        f"model hears up to {frontend.top_hz:.0f} Hz. Record at a higher rate if you can."
+    )
+
+
 def resample(blocks: Iterable[Block], rate_hz: int) -> Iterator[Samples]:
     """Bring blocks to one rate, in chunks of bounded size. Where they end makes no difference."""
     for source_hz, run in itertools.groupby(blocks, key=lambda block: block.rate_hz):

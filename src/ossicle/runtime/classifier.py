@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ossicle.audio.arrays import is_array, read_array
 from ossicle.audio.blocks import Block
 from ossicle.audio.decode import array_blocks, read_blocks
-from ossicle.audio.frontend import Frames
+from ossicle.audio.frontend import Frames, low_rate_warning
 from ossicle.errors import AudioError, SettingsError
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime import clock, scores
@@ -228,12 +228,7 @@ class Classifier:
         def checked() -> Iterator[Block]:
             for block in blocks:
                 if block.rate_hz < 2 * frontend.top_hz and block.rate_hz != heard.rate_hz:
-                    text = (
-                        f"{name}: a sample rate of {block.rate_hz} Hz holds nothing above "
-                        f"{block.rate_hz // 2} Hz, and the model hears up to "
-                        f"{frontend.top_hz:.0f} Hz. Record at a higher rate if you can."
-                    )
-                    progress(Note(text, warning=True))
+                    progress(Note(low_rate_warning(name, block.rate_hz, frontend), warning=True))
                 heard.rate_hz = block.rate_hz
                 heard.seconds += len(block.samples) / block.rate_hz
                 progress(Step("Reading", heard.seconds, None))

@@ -204,7 +204,8 @@ class Tracker:
             return confidences > self._lasting
         rows, top = np.arange(len(confidences)), confidences.argmax(1)
         lasting = np.zeros(confidences.shape, bool)
-        if len(info.classes) > 2:  # of two, the runner-up is certain once the other is left out
+        # Of two classes, or with no background, a runner-up would win whatever there is to hear.
+        if len(info.classes) > 2 and info.background:
             others = windows.logits.copy()
             others[rows, top] = -1e4
             lasting = scores.accepted(others, info, self._threshold)

@@ -49,7 +49,7 @@ class Batches:
         if self.recipe.epochs:
             examples = self._in_turn(step)
         else:
-            extra = max(extra, bool(self.site))
+            extra = max(extra, int(bool(self.site)))
             members = self.copies if self.copies and step % _SPAN_EVERY else self.members
             examples = _balanced(rng, members, max(size - extra, 1))
         x, lengths = self.cropper.batch(rng, examples, frames)

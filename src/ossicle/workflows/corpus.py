@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ossicle.audio.arrays import is_array
+from ossicle.audio.frontend import low_rate_warning
 from ossicle.config import Frontend
 from ossicle.data import marks
 from ossicle.data.dataset import Clip, Dataset
@@ -78,6 +79,15 @@ class Corpus:
     def seconds(self, clip: Clip) -> float:
         whole = self.facts[clip.path].seconds
         return (whole if clip.end_s is None else min(clip.end_s, whole)) - (clip.start_s or 0)
+
+    def warn_of_low_rates(self, frontend: Frontend, progress: Progress) -> None:
+        """One line for all the files that cannot fill the front end's bands."""
+        rates = {path: facts.rate_hz for path, facts in self.facts.items()}
+        low = sorted((hz, path) for path, hz in rates.items() if hz < 2 * frontend.top_hz)
+        if low and not frontend.arrays:
+            rate_hz, path = low[0]
+            name = f"{path} (the lowest of {len(low):,} such files)" if len(low) > 1 else path
+            progress(Note(low_rate_warning(name, rate_hz, frontend), warning=True))
 
     def stretches(
         self, clips: Sequence[Clip], frontend: Frontend, *, at_least_s: float = 0

@@ -60,6 +60,7 @@ def evaluate(
             f"{data}: its arrays have {corpus.bands} bands, and the model learnt from "
             f"{info.frontend.bands}. Make them like the training features."
         )
+    corpus.warn_of_low_rates(info.frontend, progress)
     offered = [clip for clip in corpus.clips if clip.split == "test"] or list(corpus.clips)
     clips = unheard(offered, corpus, classifier, progress)
     rows = []

@@ -74,6 +74,7 @@ class Plan:
         if self.settings.recipe.follow_data:
             chooser = RangeChooser(self.settings.frontend, self.corpus, self.learn)
             self.frontends = [chooser.choose(part.training) for part in self.parts]
+        self.corpus.warn_of_low_rates(self.frontends[-1], progress)
 
     def jobs(self, seed: int, lessons: Mapping[Clip, Lesson] | None = None) -> list[Job]:
         """A job for each part. `lessons` were made for the last part's front end."""

@@ -150,7 +150,7 @@ def _hearing(settings: Settings) -> str:
 def _review_table(plan: Plan, final: Fitted) -> bytes:
     """In the form that `detect` writes, so that a corrected copy can be trained on."""
     rows: list[tuple[object, ...]] = [("path", "start", "end", "label", "score")]
-    for suspect in sorted(final.suspects, key=lambda suspect: suspect.example):
+    for suspect in sorted(final.suspects, key=lambda suspect: -suspect.score):
         clip, label = plan.learn[suspect.example], plan.classes[suspect.target]
         path = str(clip.path.absolute())
         rows.append((path, clip.start_s, clip.end_s, label, round(suspect.score, 3)))
