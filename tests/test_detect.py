@@ -62,6 +62,21 @@ def test_a_louder_sound_does_not_cut_a_lasting_one_in_two(model):
     assert_found(model.detect(tones(35, planted), RATE), planted, within=0.2)
 
 
+def test_a_doubtful_sound_is_dropped_only_at_the_edge_of_a_surer_one(model):
+    doubtful, sure, call = ("high", 10, 10.3, 0.032), ("high", 10, 10.3, 0.08), ("low", 11.2, 15)
+    for planted, expected in (
+        ([doubtful], [doubtful]),
+        ([doubtful, call], [call]),
+        ([sure, call], [sure, call]),
+        ([("low", 2, 7.5), doubtful, call], [("low", 2, 15), doubtful]),
+    ):
+        samples = tones(25, planted)
+        events = list(model.detect(samples, RATE))
+        assert_found(events, expected)
+        high = [event for event in events if event.label == "high"]
+        assert list(model.detect(samples, RATE, classes=["high"])) == high
+
+
 def test_with_no_background_a_class_ends_where_another_takes_over(tmp_path):
     model = ossicle.load(tone_model(tmp_path / "model.onnx", names=(*PITCH_HZ, "quiet")))
     events = list(model.detect(tones(40, [("low", 12, 28)]), RATE))

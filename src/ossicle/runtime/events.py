@@ -73,10 +73,13 @@ def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> NDArray[
 class _Track:
     """An event in the making. Only its latest windows are kept: enough to place either edge."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_step: int) -> None:
+        self.first_step = first_step
         self.latest: deque[Sighting] = deque(maxlen=_BRIEF * OVERLAP)
         self.start_s: float | None = None  # set once it is sure
         self.score = 0.0
+        self.weight = 0.0  # the sum of its windows' confidences
+        self.rival = 0.0  # the highest weight of another class whose edge this may be
         self.misses = 0
         self.logit = -np.inf  # the highest
         self.power = np.zeros(1, np.float32)  # the same, in each range of frequency
@@ -85,7 +88,7 @@ class _Track:
 
 
 class Tracker:
-    """Follows each class through a recording, on its own, so events may overlap."""
+    """Follows each class through a recording, so events may overlap."""
 
     def __init__(
         self,
@@ -132,9 +135,7 @@ class Tracker:
             last_step = windows.starts[-1]
         for index, track in sorted(self._tracks.items()):
             track.plain |= last_step < (_BRIEF - 1) * steps
-            if self._opens(index, edge_step=last_step):
-                yield "start", self._event(index)
-            yield from self._close(index)
+            yield from self._close(index, last_step)
 
     def _counted(self, frames: Iterable[Frames]) -> Iterator[Frames]:
         for part in frames:
@@ -142,7 +143,7 @@ class Tracker:
             yield part
 
     def _advance(self, windows: Windows, contrast: Contrast) -> Iterator[tuple[Change, Event]]:
-        named = scores.accepted(windows.logits, self._info, self._threshold) & self._chosen
+        named = scores.accepted(windows.logits, self._info, self._threshold)
         if not (self._tracks or named.any()):
             return
         confidences = scores.confidences(windows.logits, self._info)
@@ -157,9 +158,10 @@ class Tracker:
                 if track.misses > _PATIENCE:
                     yield from self._close(index)
             for index in named[row].nonzero()[0].tolist():
-                track = self._tracks.setdefault(index, _Track())
+                track = self._tracks.setdefault(index, _Track(first_step))
                 track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
                 track.score = max(track.score, float(confidences[row, index]))
+                track.weight += float(confidences[row, index])
                 if not track.plain:
                     track.logit = max(track.logit, float(windows.logits[row, index]))
                     track.power = np.maximum(track.power, contrast.power(first_step, windows.steps))
@@ -174,8 +176,8 @@ class Tracker:
                     while len(track.latest) > max(OVERLAP, track.streak):
                         track.latest.popleft()  # those were the wind
                 track.plain |= track.streak >= _STREAK
-                if self._opens(index, edge_step=0):
-                    yield "start", self._event(index)
+                if len(track.latest) >= OVERLAP or track.score >= self._sure[index]:
+                    yield from self._open(index)
 
     def _is_new(self, index: int, contrast: Contrast, row: int, end_step: int) -> bool:
         """A door that slams in the wind is loud, but no more like the class than the wind."""
@@ -183,13 +185,29 @@ class Tracker:
         grown = track.logit - contrast.usual_logit(row, index) >= self._gain
         return grown and contrast.stands_out(track.power, end_step)
 
-    def _opens(self, index: int, *, edge_step: int) -> bool:
-        """Only one window, at `edge_step`, hears the very start or end of a recording."""
+    def _open(self, index: int) -> Iterator[tuple[Change, Event]]:
         track = self._tracks[index]
-        if track.start_s is not None or not track.plain:
-            return False
-        alone = track.score >= self._sure[index] or track.latest[-1].first_step == edge_step
-        return len(track.latest) > 1 or bool(alone)
+        if track.start_s is None and track.plain and self._chosen[index]:
+            yield "start", self._event(index)
+
+    def _close(self, index: int, last_step: int = 0) -> Iterator[tuple[Change, Event]]:
+        """A brief and doubtful sound opens only now, when it is known not to be another's edge.
+
+        Only one window hears the very start of a recording, and only that at `last_step` its end.
+        """
+        track = self._tracks[index]
+        for other in self._tracks.values():
+            if other is not track and not self._info.multi_label:
+                other.rival = max(other.rival, track.weight * track.plain)
+                # One that was there before, and still is, has no edge here: the two overlap.
+                if other.first_step + self._info.window_steps > track.first_step:
+                    track.rival = max(track.rival, other.weight * other.plain)
+        enough = len(track.latest) > 1 or track.latest[-1].first_step in (0, last_step)
+        if (enough and track.weight >= track.rival) or track.score >= self._sure[index]:
+            yield from self._open(index)
+        if track.start_s is not None:
+            yield "end", self._event(index)
+        del self._tracks[index]
 
     def _sighting(self, windows: Windows, step: int, evidence: NDArray[np.float32]) -> Sighting:
         stride, reach = self._info.stride_frames, self._info.reach_frames
@@ -220,11 +238,6 @@ class Tracker:
         if self._info.background:
             return evidence - evidence[:, -1:]
         return evidence if self._info.multi_label else evidence - evidence.mean(1, keepdims=True)
-
-    def _close(self, index: int) -> Iterator[tuple[Change, Event]]:
-        if self._tracks[index].start_s is not None:
-            yield "end", self._event(index)
-        del self._tracks[index]
 
     def _event(self, index: int) -> Event:
         info, track = self._info, self._tracks[index]
