@@ -49,6 +49,8 @@ def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True,
         "one": np.array(1),
     }
     constants["bias"][3] = 2.5 * (not multi_label)
+    if len(names) == 1:
+        constants |= {name: constants[name][[0, 3]] for name in ("weights", "bias")}
     node = helper.make_node
     nodes = [
         node("Transpose", ["frames"], ["bands"]),
@@ -80,7 +82,7 @@ def tone_model(path, *, names=tuple(PITCH_HZ), multi_label=False, evidence=True,
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     info = ModelInfo(
         classes=tuple(names),
-        background=len(names) == len(PITCH_HZ),  # or a name more makes it a class
+        background=len(names) <= len(PITCH_HZ),  # or a name more makes it a class
         multi_label=multi_label,
         frontend=FRONTEND,
         calibration=Calibration(thresholds=(0.5,), steady_offset=steady_offset),

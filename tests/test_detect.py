@@ -77,6 +77,13 @@ def test_a_doubtful_sound_is_dropped_only_at_the_edge_of_a_surer_one(model):
         assert list(model.detect(samples, RATE, classes=["high"])) == high
 
 
+def test_a_faint_likeness_does_not_join_the_calls_of_a_lone_class(tmp_path):
+    model = ossicle.load(tone_model(tmp_path / "model.onnx", names=["low"]))
+    faint, calls = ("low", 0, 30, 0.0135), [("low", 8, 9), ("low", 20, 21)]
+    assert 0.25 < model.predict(tones(30, [faint]), RATE).scores["low"] < 0.4
+    assert_found(model.detect(tones(30, [faint, *calls]), RATE), calls, within=0.2)
+
+
 def test_with_no_background_a_class_ends_where_another_takes_over(tmp_path):
     model = ossicle.load(tone_model(tmp_path / "model.onnx", names=(*PITCH_HZ, "quiet")))
     events = list(model.detect(tones(40, [("low", 12, 28)]), RATE))

@@ -22,7 +22,8 @@ OVERLAP = 4  # so many windows hear each moment
 # A window that names a class in some doubt has often caught the edge of something else. It opens an
 # event alone only if it is so far along the way from its threshold to certainty.
 _SURE = 0.4
-_TO_LAST = 0.5  # of its threshold keeps an event open
+# Of its threshold keeps an event open. A lone class has no others to share the background's doubt.
+_TO_LAST, _LONE_TO_LAST = 0.5, 0.8
 _PATIENCE = 2  # windows in a row may fall below even that
 _GAIN = 1.5  # of the steady offset: how far a class's logit must rise above its usual level
 # Of so many windows in a row, half of the steady offset is asked, or this if that is less strict.
@@ -100,7 +101,8 @@ class Tracker:
     ) -> None:
         self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
         thresholds = scores.thresholds(graph.info, threshold)
-        self._lasting, self._sure = thresholds * _TO_LAST, thresholds + (1 - thresholds) * _SURE
+        self._lasting = thresholds * (_TO_LAST if len(thresholds) > 1 else _LONE_TO_LAST)
+        self._sure = thresholds + (1 - thresholds) * _SURE
         calibration = graph.info.calibration
         usual, steady = calibration.background_offset, calibration.steady_offset
         self._stricter = [
@@ -110,6 +112,7 @@ class Tracker:
         self._gain = -_GAIN * steady
         self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
+        self._ended_s: dict[int, float] = {}  # each class's last event
         self._offset_s, self._frames = 0.0, 0
         self._began: datetime | None = None
 
@@ -126,6 +129,7 @@ class Tracker:
         `frames` is unbroken sound that begins `offset_s` into a recording that `began` then.
         """
         self._offset_s, self._began, self._frames = offset_s, began, 0
+        self._ended_s.clear()
         steps, last_step = self._info.window_steps, 0
         hop = -(-steps // OVERLAP)
         contrast = Contrast(self._info, hop)
@@ -206,7 +210,9 @@ class Tracker:
         if (enough and track.weight >= track.rival) or track.score >= self._sure[index]:
             yield from self._open(index)
         if track.start_s is not None:
-            yield "end", self._event(index)
+            event = self._event(index)
+            self._ended_s[index] = event.end - self._offset_s
+            yield "end", event
         del self._tracks[index]
 
     def _sighting(self, windows: Windows, step: int, evidence: NDArray[np.float32]) -> Sighting:
@@ -243,7 +249,8 @@ class Tracker:
         info, track = self._info, self._tracks[index]
         frame_s, last = info.frontend.step_s, max(self._frames - 1, 1)
         if track.start_s is None:
-            track.start_s = min(max(find_start(track.latest, info), 0), last - 1) * frame_s
+            start_s = min(find_start(track.latest, info), last - 1) * frame_s
+            track.start_s = max(start_s, self._ended_s.get(index, 0))
         end_s = min(find_end(track.latest, info), last) * frame_s
         start_s = round(self._offset_s + track.start_s, 3)
         return Event(
