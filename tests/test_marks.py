@@ -70,15 +70,17 @@ def test_one_class_with_a_third_of_its_calls_marked(tmp_path):
         add(samples, beep(rng, 2000, 0.5), start)
     save(tmp_path / "data/night.wav", samples)
     (tmp_path / "data/night.txt").write_text("".join(f"{s}\t{s + 0.5}\towl\n" for s in starts[::3]))
-    run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 150})
+    run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 0})
     assert (run.classes, run.accuracy) == (("owl",), 1)
     with (tmp_path / "run/review.csv").open() as file:
         listed = [(float(row["start"]), float(row["end"])) for row in csv.DictReader(file)]
     found = [s for s in starts if any(a < s + 0.5 and s < b for a, b in listed)]
     assert found == [start for start in starts if start not in starts[::3]]
     assert len(listed) < 1.5 * len(found)
+    model = ossicle.load(tmp_path / "run")
+    assert model.info.calibration.thresholds == (0.5,)  # unmarked calls have not driven it up
     fresh = add(noise(rng, 20), beep(rng, 2000, 0.5), 12)
-    [event] = ossicle.load(tmp_path / "run").detect(fresh, RATE)
+    [event] = model.detect(fresh, RATE)
     assert (event.start, event.end) == pytest.approx((12, 12.5), abs=0.4)
 
 

@@ -31,7 +31,8 @@ def measure(
         if not plan.settings.recipe.calibrate:
             return info
         others = [other for other in others if fitted[other].info.background == info.background]
-        doubtful = {plan.parts[i].training[s.example] for i in others for s in fitted[i].suspects}
+        judges = (index, *others)  # no fold has judged its own held-out clips
+        doubtful = {plan.parts[i].training[s.example] for i in judges for s in fitted[i].suspects}
         clips = [clip for other in others for clip in plan.parts[other].held_out]
         truth = np.array([[name in clip.labels for name in plan.classes] for clip in clips], bool)
         logits = _array([row for other in others for row in fitted[other].logits], info)
