@@ -49,6 +49,10 @@ class Frontend(Section, frozen=True, kw_only=True):
         """The highest frequency that is heard."""
         return min(self.high_hz, self.mute_above_hz or self.high_hz)
 
+    def is_filled_at(self, rate_hz: int) -> bool:
+        """Whether a recording at this sample rate can hold all that is heard."""
+        return rate_hz >= 2 * self.top_hz
+
     @property
     def step_s(self) -> float:
         """Seconds from one frame to the next. Frame `i` is centred on `i * step_s`."""

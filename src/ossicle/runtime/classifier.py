@@ -227,7 +227,7 @@ class Classifier:
 
         def checked() -> Iterator[Block]:
             for block in blocks:
-                if block.rate_hz < 2 * frontend.top_hz and block.rate_hz != heard.rate_hz:
+                if block.rate_hz != heard.rate_hz and not frontend.is_filled_at(block.rate_hz):
                     progress(Note(low_rate_warning(name, block.rate_hz, frontend), warning=True))
                 heard.rate_hz = block.rate_hz
                 heard.seconds += len(block.samples) / block.rate_hz

@@ -83,7 +83,7 @@ class Corpus:
     def warn_of_low_rates(self, frontend: Frontend, progress: Progress) -> None:
         """One line for all the files that cannot fill the front end's bands."""
         rates = {path: facts.rate_hz for path, facts in self.facts.items()}
-        low = sorted((hz, path) for path, hz in rates.items() if hz < 2 * frontend.top_hz)
+        low = sorted((hz, path) for path, hz in rates.items() if not frontend.is_filled_at(hz))
         if low and not frontend.arrays:
             rate_hz, path = low[0]
             name = f"{path} (the lowest of {len(low):,} such files)" if len(low) > 1 else path
