@@ -162,6 +162,20 @@ def test_one_class_against_one_background_recording_counts_false_alarms(sounds, 
     )
 
 
+def test_a_site_raises_the_rate_and_the_noise_but_not_noise_that_was_turned_off(sounds, tmp_path):
+    site = save(tmp_path / "night.wav", noise(np.random.default_rng(0), 30))
+
+    def used(background, **given):
+        brief = QUICK | {"steps": 2} | given
+        return ossicle.crossval(sounds.recordings, background=background, settings=brief).settings
+
+    plain, sited = used(None), used(site)
+    assert sited.recipe.rate == pytest.approx(2.5 * plain.recipe.rate)
+    assert (plain.augment.noise, plain.augment.noise_snr_db) == (0.5, (3, 30))
+    assert (sited.augment.noise, sited.augment.noise_snr_db) == (0.9, (0, 20))
+    assert used(site, noise=0).augment.noise == 0
+
+
 def test_evaluate_leaves_out_clips_cut_from_a_training_recording(sounds, tiny_run, tmp_path):
     shutil.copytree(sounds.test, tmp_path / "data")
     shutil.copy(sounds.new / "alarm.wav", tmp_path / "data/alarm/alarm_020_1.00s-2.00s.wav")

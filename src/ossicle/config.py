@@ -139,6 +139,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     # A starter trunk's `rate` is for so many clips, and follows √clips from half to 1.5 times it.
     rate_clips: Amount = 0.0
     scratch_boost: Amount = 1.0  # multiplies `rate` where the starter trunk does not apply
+    site_boost: Amount = 1.0  # multiplies it where that trunk learns the user's own background too
     span_s: Annotated[float, Meta(ge=0, le=600)] = 0.0  # pooled at once; 0 follows the clips
     window_s: Amount = 0.0  # shorter crops, also learnt from, that `detect` slides; 0 for none
     background: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # of each batch is background

@@ -78,9 +78,8 @@ class Loop:
             on_step(done)
             if done in sift_after:
                 self._leave_out(find_suspects(self.network, self.job, eventful))
-            if done == self.steps and self.recipe.discriminant:
-                discriminant.blend(self.network.eval().head, self._describe, self.job)
             if done == self.steps:
+                discriminant.blend(self.network.eval().head, self._describe, self.batches)
                 fit_texture(self.network, self.job)
             if self.job.held_out and self._is_due(done, self.recipe.curve_points):
                 self.curve.accuracy.append((done, self._held_out_accuracy()))

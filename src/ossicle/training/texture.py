@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ossicle.nn.network import SoundNetwork
+from ossicle.training.discriminant import directions
 from ossicle.training.job import Example, Job
 
 _MOST_CLIPS = 200  # of a class
@@ -15,12 +16,14 @@ _LOGIT = 12  # the most that a class's own mean can gain on the middle of all cl
 @torch.no_grad()
 def fit_texture(network: SoundNetwork, job: Job) -> None:
     """The trunk has learnt without it, so the two err in different ways."""
+    texture = network.texture
+    if texture is None or job.multi_label:
+        return
     members: list[list[Example]] = [[] for _ in range(network.outputs)]
     for example in job.examples:
         members[example.targets[0] if example.targets else -1].append(example)
     present = [output for output, examples in enumerate(members) if examples]
-    texture = network.texture
-    if texture is None or job.multi_label or len(present) < 2:
+    if len(present) < 2:
         return
 
     def measured(example: Example) -> torch.Tensor:
@@ -52,7 +55,6 @@ def discriminant(rows: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
     middle = means.mean(0)
     within = torch.cat([x - x.mean(0) for x in rows]) / spread
     count, size = within.shape
-    covariance = (within.T @ within + _SHRINKAGE * size * torch.eye(size)) / count
-    weight = torch.linalg.solve(covariance, ((means - middle) / spread).T).T / spread
+    weight = directions(within, (means - middle) / spread, _SHRINKAGE * size / count) / spread
     weight /= (weight * (means - middle)).sum(1).mean() + size * len(rows) / count
     return weight, -(weight * (means + middle)).sum(1) / 2

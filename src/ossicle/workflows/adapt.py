@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from ossicle.config import Frontend, Network, Settings
+from ossicle.config import Augment, Frontend, Network, Settings
 from ossicle.data import hearing
 from ossicle.data.dataset import Clip
 from ossicle.presets import read_tables
@@ -20,12 +20,18 @@ _SHORTEST_SPAN_S, _LONGEST_SPAN_S = 0.5, 60.0
 _CONTEXT_S = 0.5
 _PROBE_CLIPS = 200
 _FEW_GROUPS = 4
+# The user's own background is mixed into so many times as many examples, and is so much louder at
+# either end of `noise_snr_db`. Marks hold it already, so for them it is no louder.
+_SITE_MIXED, _SITE_LOUDER_DB = 1.8, (3, 10)
 
 
 def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings:
     """Fit span and rate to the `clips` to learn from, and drop what their kind does not allow."""
     frontend, recipe, augment = settings.frontend, settings.recipe, settings.augment
     lengths_s = [corpus.seconds(clip) for clip in clips if clip.labels]
+    has_site = any(not clip.labels for clip in clips)
+    if has_site:
+        augment = _in_site(augment, marked=corpus.dataset.annotated)
     if frontend.arrays:
         # Their log scale is unknown, so they cannot be turned back into power.
         frontend = replace(frontend, bands=corpus.bands)
@@ -33,8 +39,10 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
         recipe = replace(recipe, background=0, follow_data=False, teacher="")
     if not (recipe.starter and _fits_starter(frontend, settings.network)):
         recipe = replace(recipe, starter=False, rate=recipe.rate * recipe.scratch_boost)
-    elif recipe.rate_clips:
-        factor = np.clip(math.sqrt(count_clips(lengths_s) / recipe.rate_clips), 0.5, 1.5)
+    else:
+        factor = recipe.site_boost if has_site else 1
+        if recipe.rate_clips:
+            factor *= np.clip(math.sqrt(count_clips(lengths_s) / recipe.rate_clips), 0.5, 1.5)
         recipe = replace(recipe, rate=recipe.rate * float(factor))
     usual_s = np.quantile(lengths_s, 0.95)
     if corpus.dataset.annotated:  # marks are drawn tightly, and a call is known by its edges too
@@ -42,6 +50,12 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
     span_s = recipe.span_s or round(float(usual_s.clip(_SHORTEST_SPAN_S, _LONGEST_SPAN_S)), 2)
     recipe = replace(recipe, span_s=span_s, window_s=min(recipe.window_s, span_s))
     return replace(settings, frontend=frontend, recipe=recipe, augment=augment)
+
+
+def _in_site(augment: Augment, *, marked: bool) -> Augment:
+    low, high = np.subtract(augment.noise_snr_db, 0 if marked else _SITE_LOUDER_DB).tolist()
+    share = min(augment.noise * _SITE_MIXED, 1)
+    return replace(augment, noise=share, noise_snr_db=(min(low, high), high))
 
 
 class RangeChooser:
