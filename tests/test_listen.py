@@ -74,7 +74,7 @@ def test_end_lines_are_the_events_of_detect_whatever_the_blocks(busy, sizes):
 @given(onset=st.floats(4, 6))
 def test_a_sound_that_never_stops_is_reported_soon(model, onset):
     supply = iter(blocks(tones(12, [("low", onset, 12)])))
-    tracker = Tracker(model.graph, path=None, threshold=None, classes=None)
+    tracker = Tracker(model.graph, path=None, threshold=None)
     change, _ = next(tracker.follow(log_mel(supply, model.info.frontend), eager=True))
     heard_s, hop_s = 12 - len(list(supply)) / 4, 0.64
     assert change == "start"
@@ -110,6 +110,12 @@ def test_unknown_sound_is_mentioned_once_and_again_when_it_changes(model):
     samples = np.concatenate([tones(90), 8 * tones(60)])
     notices = [(notice.status, notice.start) for notice in listen(model, blocks(samples))]
     assert notices == [("unknown", 0), ("unknown", 90)]
+
+
+def test_a_class_that_was_not_asked_for_is_not_unknown_sound(model):
+    samples = tones(50, [("low", 0, 40), ("high", 45, 46)])
+    notices = listen(model, blocks(samples), classes=["high"])
+    assert [(n.kind, n.label) for n in notices] == [("start", "high"), ("end", "high")]
 
 
 def test_a_failure_closes_the_open_event_first(model):

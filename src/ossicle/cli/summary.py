@@ -49,7 +49,9 @@ def _show_events(result: "Evaluation") -> None:
 def _show_false_alarms(result: "Evaluation") -> None:
     if result.background_clips and not result.events:  # which count them as `detect` gives them
         rate = result.false_alarms_per_hour
-        hourly = "" if rate is None else f", or {rate:,.1f} an hour, counting any unmarked calls"
+        hourly = "" if rate is None else f", or {rate:,.1f} an hour"
+        if any(each.truth and each.end_s for each in result.outcomes):
+            hourly += ", counting any unmarked calls"
         count = f"{result.false_alarms:,} in {result.background_clips:,} background clips"
         print(f"False alarms: {count}{hourly}.")
 

@@ -17,7 +17,7 @@ from ossicle.audio.frontend import Frames, low_rate_warning
 from ossicle.errors import AudioError, SettingsError
 from ossicle.progress import Note, Progress, Step, silent
 from ossicle.runtime import clock, scores
-from ossicle.runtime.events import Event, Tracker, find_events
+from ossicle.runtime.events import Event, Tracker, chosen_classes, find_events
 from ossicle.runtime.explain import Explanation, explain, gather
 from ossicle.runtime.graph import Graph
 from ossicle.runtime.modelfile import ModelInfo, find_model, read_model
@@ -163,7 +163,8 @@ class Classifier:
         from ossicle.runtime.listening import Listener
 
         name, stop, heard = redacted(source), stop or threading.Event(), Heard()
-        tracker = Tracker(self.graph, path=name, threshold=threshold, classes=classes)
+        tracker = Tracker(self.graph, path=name, threshold=threshold)
+        chosen = chosen_classes(self.info, classes)
         items = live_blocks(
             source,
             rate_hz=sample_rate,
@@ -172,7 +173,9 @@ class Classifier:
             progress=progress,
             stop=stop,
         )
-        listener = Listener(tracker, lambda blocks: self._hear(blocks, name, progress, heard), name)
+        listener = Listener(
+            tracker, lambda blocks: self._hear(blocks, name, progress, heard), name, chosen
+        )
         return listener.run(items, stop)
 
     def frames(

@@ -54,21 +54,22 @@ def find_events(
     began: datetime | None = None,
 ) -> Iterator[Event]:
     """The events in one recording's `frames`, each as it ends. Memory does not grow with them."""
-    tracker = Tracker(graph, path=path, threshold=threshold, classes=classes)
-    return (event for change, event in tracker.follow(frames, began=began) if change == "end")
+    chosen = chosen_classes(graph.info, classes)
+    changes = Tracker(graph, path=path, threshold=threshold).follow(frames, began=began)
+    return (event for change, event in changes if change == "end" and event.label in chosen)
 
 
-def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> NDArray[np.bool_]:
-    """Which of a model's classes are asked for, in any letter case."""
-    chosen = np.full(len(info.classes), not classes)
-    for name in [classes] if isinstance(classes, str) else classes or ():
-        found = [name.casefold() == own.casefold() for own in info.classes]
-        if not any(found):
+def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> tuple[str, ...]:
+    """Those of a model's classes that are asked for, in any letter case; by default, all."""
+    asked = {
+        name.casefold(): name for name in ([classes] if isinstance(classes, str) else classes or ())
+    }
+    for key, name in asked.items():
+        if key not in map(str.casefold, info.classes):
             raise SettingsError(
                 f"The model has no class {name!r}. It has: {', '.join(info.classes[:50])}."
             )
-        chosen |= found
-    return chosen
+    return tuple(own for own in info.classes if own.casefold() in asked or not asked)
 
 
 class _Track:
@@ -91,14 +92,7 @@ class _Track:
 class Tracker:
     """Follows each class through a recording, so events may overlap."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        *,
-        path: str | None,
-        threshold: float | None,
-        classes: Collection[str] | None,
-    ) -> None:
+    def __init__(self, graph: Graph, *, path: str | None, threshold: float | None) -> None:
         self._graph, self._info, self._path, self._threshold = graph, graph.info, path, threshold
         thresholds = scores.thresholds(graph.info, threshold)
         self._lasting = thresholds * (_TO_LAST if len(thresholds) > 1 else _LONE_TO_LAST)
@@ -110,7 +104,6 @@ class Tracker:
             for offset in (min(usual, max(steady / 2, _STREAK_OFFSET)), steady)
         ]
         self._gain = -_GAIN * steady
-        self._chosen = chosen_classes(graph.info, classes)
         self._tracks: dict[int, _Track] = {}
         self._ended_s: dict[int, float] = {}  # each class's last event
         self._offset_s, self._frames = 0.0, 0
@@ -191,7 +184,7 @@ class Tracker:
 
     def _open(self, index: int) -> Iterator[tuple[Change, Event]]:
         track = self._tracks[index]
-        if track.start_s is None and track.plain and self._chosen[index]:
+        if track.start_s is None and track.plain:
             yield "start", self._event(index)
 
     def _close(self, index: int, last_step: int = 0) -> Iterator[tuple[Change, Event]]:

@@ -5,7 +5,7 @@ import itertools
 import math
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -45,9 +45,14 @@ class Listener:
     """Works on a thread of its own, so that a status gets out while the model waits for sound."""
 
     def __init__(
-        self, tracker: Tracker, hear: Callable[[Iterable[Block]], Iterable[Frames]], name: str
+        self,
+        tracker: Tracker,
+        hear: Callable[[Iterable[Block]], Iterable[Frames]],
+        name: str,
+        classes: Collection[str],
     ) -> None:
-        self._tracker, self._hear, self._name = tracker, hear, name
+        """Only `classes` get lines, but the sound of the others is not unknown."""
+        self._tracker, self._hear, self._name, self._classes = tracker, hear, name, classes
         self._notices: queue.Queue[Notice | BaseException | None] = queue.Queue(_BACKLOG)
         self._now_s = 0.0
         self._owed_s = 0.0  # lost in hiccups, and not yet counted in `_now_s`
@@ -104,6 +109,8 @@ class Listener:
         for kind, event in changes:
             self._open += 1 if kind == "start" else -1
             self._reported_db = None
+            if event.label not in self._classes:
+                continue
             end = event.end if kind == "end" else None
             self._put(kind=kind, start=event.start, end=end, label=event.label, score=event.score)
 

@@ -68,7 +68,7 @@ def detect_files(
 ) -> Generator[Analysed, None, None]:
     """As `predict_files`, but with each file's events. Their sound is saved below `clips`."""
     classifier = _open(model)
-    chosen = zip(classifier.classes, chosen_classes(classifier.info, classes), strict=True)
+    chosen = chosen_classes(classifier.info, classes)
     if utc_offset is not None:
         clock.parse_offset(utc_offset)
     if clips is not None and classifier.info.frontend.arrays:
@@ -78,7 +78,7 @@ def detect_files(
         detect=True,
         threshold=threshold,
         channel=channel,
-        classes=tuple(name for name, kept in chosen if kept) if classes else (),
+        classes=chosen if classes else (),
         utc_offset=utc_offset,
         clips=None if clips is None else Path(absolute(Path(clips))),
     )
