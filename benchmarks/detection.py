@@ -24,6 +24,7 @@ from ossicle.scoring.events import Recording, Span, overlap_scores
 
 PLANTINGS = 3  # of each second half, with other clips in other places
 MARKED_SHARE = 0.3
+APART_S = (7, 10)  # nearer calls of one class would be one bout
 
 
 def write_table(path, header, rows):
@@ -67,18 +68,51 @@ def peer(clips, backgrounds):
     return detect
 
 
-def report(name, detect, scenes, quiet):
+def from_marks(marks, share, output, rng):
+    kept = sorted(rng.permutation(len(marks))[: round(share * len(marks))])
+    header = ["path", "label", "start", "end", "group"]
+    table = write_table(output.with_name(f"{output.name}.csv"), header, [marks[i] for i in kept])
+    return ours(table, output)
+
+
+def trial(detect, scenes, quiet):
     recordings = [Recording(spans, detect(path), seconds) for path, spans, seconds in scenes]
-    scores, alarms = overlap_scores(recordings), sum(len(detect(path)) for path in quiet)
-    figures = " | ".join(f"{x:.2f}" for x in (scores.precision, scores.recall, scores.f1))
-    print(f"| {name} | {figures} | {alarms} |", flush=True)
+    return recordings, sum(len(detect(path)) for path in quiet)
+
+
+def report(name, *trials):
+    scores = overlap_scores([recording for recordings, _ in trials for recording in recordings])
+    figures = " | ".join(f"{x:.3f}" for x in (scores.precision, scores.recall, scores.f1))
+    print(f"| {name} | {figures} | {sum(alarms for _, alarms in trials)} |", flush=True)
+
+
+def each_alone(folder, fold, firsts, seconds):
+    """A model for every class, from recordings in which only that class is planted."""
+    rng, trials = np.random.default_rng(1), {1: [], MARKED_SHARE: []}
+    for label in sorted({label for _, label, _ in planted.esc10()}):
+        clips = [clip for clip in planted.esc10() if clip[1] == label]
+        seen = shuffled([clip for clip in clips if clip[2] != fold], rng)
+        unseen = shuffled([clip for clip in clips if clip[2] == fold], rng)
+        marks, scenes = [], []
+        for first, second in zip(firsts, seconds, strict=True):
+            mix, spans = planted.plant(planted.read(first), seen, rng, gap_s=APART_S)
+            path = planted.save(folder / label / "marked" / first.name, mix).resolve()
+            marks += [(path, label, span.start, span.end, first.stem) for span in spans]
+            mix, spans = planted.plant(planted.read(second), unseen, rng, gap_s=APART_S)
+            path = planted.save(folder / label / "scenes" / second.name, mix)
+            scenes.append((path, spans, len(mix) / planted.RATE_HZ))
+        for share, done in trials.items():
+            detect = from_marks(marks, share, folder / label / f"marks-{share}", rng)
+            done.append(trial(detect, scenes, seconds))
+    for share, done in trials.items():
+        report(f"each class alone, {share:.0%} marked", *done)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--fold", choices=list("12345"), default="5", help="the unseen one")
-    rows = ["default", "background", "peer", "marks"]
+    rows = ["default", "background", "peer", "marks", "alone"]
     parser.add_argument("--only", nargs="+", choices=rows, default=rows)
     args = parser.parse_args()
     folder, rng = args.folder, np.random.default_rng(0)
@@ -102,20 +136,17 @@ def main():
     print(f"{sum(len(spans) for _, spans, _ in scenes)} events; {len(marks)} to mark\n")
     print("| Model | Precision | Recall | F | False alarms in noise alone |\n" + "| --- " * 5 + "|")
     if "default" in args.only:
-        report("default", ours(table, folder / "default"), scenes, wholes)
+        report("default", trial(ours(table, folder / "default"), scenes, wholes))
     if "background" in args.only:
-        report("background", ours(table, folder / "site", folder / "first"), scenes, seconds)
+        report("background", trial(ours(table, folder / "site", folder / "first"), scenes, seconds))
     if "peer" in args.only:
-        report("YAMNet", peer(seen, []), scenes, wholes)
-        report("YAMNet, background", peer(seen, firsts), scenes, seconds)
+        report("YAMNet", trial(peer(seen, []), scenes, wholes))
+        report("YAMNet, background", trial(peer(seen, firsts), scenes, seconds))
     for share in (1, MARKED_SHARE) if "marks" in args.only else ():
-        kept = [
-            marks[index]
-            for index in sorted(rng.permutation(len(marks))[: round(share * len(marks))])
-        ]
-        header = ["path", "label", "start", "end", "group"]
-        table = write_table(folder / f"marks-{share}.csv", header, kept)
-        report(f"{share:.0%} marked", ours(table, folder / f"marks-{share}"), scenes, seconds)
+        detect = from_marks(marks, share, folder / f"marks-{share}", rng)
+        report(f"{share:.0%} marked", trial(detect, scenes, seconds))
+    if "alone" in args.only:
+        each_alone(folder / "alone", args.fold, firsts, seconds)
 
 
 if __name__ == "__main__":

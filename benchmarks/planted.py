@@ -13,7 +13,6 @@ from ossicle.scoring.events import Span
 DATA = Path(os.environ.get("OSSICLE_DATA", "../shared/data")).resolve()
 RATE_HZ = 32_000
 _CELL = RATE_HZ // 20
-_GAP_S = (2.0, 5.0)
 
 
 def read(path):
@@ -44,14 +43,15 @@ def sounding(clip):
     return clip[loud[0] * _CELL : (loud[-1] + 1) * _CELL], np.sqrt(power[loud].mean())
 
 
-def plant(noise, clips, rng, *, snr_db=10):
+def plant(noise, clips, rng, *, snr_db=10, gap_s=(2, 5)):
     """Take (path, label) from the iterator `clips` until the noise is full. Nothing is looped."""
-    mix, spans, start = noise.copy(), [], rng.uniform(*_GAP_S)
+    mix, spans, start = noise.copy(), [], rng.uniform(*gap_s)
     while start + 6 < len(noise) / RATE_HZ:
         path, label = next(clips)
         clip, level = sounding(read(path))
         first = round(start * RATE_HZ)
+        clip = clip[: len(mix) - first]  # a few are longer than 5 s
         mix[first : first + len(clip)] += clip * (noise.std() / level * 10 ** (snr_db / 20))
         spans.append(Span(start, start + len(clip) / RATE_HZ, label))
-        start = spans[-1].end + rng.uniform(*_GAP_S)
+        start = spans[-1].end + rng.uniform(*gap_s)
     return mix, spans
