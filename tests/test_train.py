@@ -9,6 +9,7 @@ import pytest
 from helpers import QUICK, RATE, add, beep, noise, save
 
 import ossicle
+from ossicle.audio.decode import read_blocks
 from ossicle.errors import DataError, TrainingError
 from ossicle.progress import Note
 
@@ -44,6 +45,18 @@ def test_evaluate_leaves_out_what_was_learnt_whatever_its_name(sounds, tiny_run,
     result = ossicle.evaluate(tmp_path / "data", sounds.model)
     assert (result.clips, result.left_out) == (40, 1)
     assert ossicle.evaluate(sounds.recordings, sounds.model).accuracy is None
+
+
+def test_a_learnt_file_is_known_where_it_decodes_to_other_bits(
+    sounds, tiny_run, tmp_path, monkeypatch
+):
+    def on_another_processor(*args, **options):
+        for block in read_blocks(*args, **options):
+            yield block._replace(samples=np.nextafter(block.samples, 1))
+
+    monkeypatch.setenv("OSSICLE_CACHE", str(tmp_path))
+    monkeypatch.setattr("ossicle.data.features.read_blocks", on_another_processor)
+    assert ossicle.evaluate(sounds.recordings, sounds.model).clips == 0
 
 
 def test_real_recordings_are_learnt(real_data):

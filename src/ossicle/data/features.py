@@ -40,6 +40,7 @@ class Facts(msgspec.Struct, kw_only=True):
     peak: float = 0.0
     clipped_share: float = 0.0  # of the samples are at full scale
     digest: str = ""  # of the decoded sound, so that a WAV and its FLAC have the same
+    file_digest: str = ""  # of its bytes, since processors decode a lossy file to other bits
     warnings: list[str] = []
 
 
@@ -97,7 +98,9 @@ def extract(path: Path, frontend: Frontend, folder: Path) -> Recording:
         raise AudioError(f"{path}: {error.strerror}. Check the path.") from error
     make = _from_array if is_array(path) else _from_audio
     key = content + msgspec.json.encode(frontend)
-    return cached(key, lambda facts: make(path, frontend, facts), folder)
+    recording = cached(key, lambda facts: make(path, frontend, facts), folder)
+    recording.facts.file_digest = content.hex()[:24]
+    return recording
 
 
 def extract_all(

@@ -27,7 +27,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     settings: Settings
     files: tuple[str, ...]  # those that the run wrote, which are all that --overwrite replaces
-    trained_on: tuple[str, ...]  # a digest of the decoded audio of each training file
+    trained_on: tuple[str, ...]  # digests of each training file's bytes and decoded audio
     trained_names: tuple[str, ...]  # and of its name, by which cuts from it are known
 
 

@@ -76,6 +76,10 @@ class Corpus:
         """Identifies the decoded audio of the clip's file."""
         return self.facts[clip.path].digest
 
+    def known_by(self, clip: Clip) -> set[str]:
+        """Digests of the clip's file, of which one matches in another format or on any machine."""
+        return {self.digest(clip), self.facts[clip.path].file_digest}
+
     def seconds(self, clip: Clip) -> float:
         whole = self.facts[clip.path].seconds
         return (whole if clip.end_s is None else min(clip.end_s, whole)) - (clip.start_s or 0)

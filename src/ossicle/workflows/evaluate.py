@@ -106,7 +106,7 @@ def unheard(
     heard = {
         clip.group
         for clip in corpus.clips
-        if corpus.digest(clip) in learnt
+        if corpus.known_by(clip) & learnt
         or (clip.split != "test" and shares_recording(clip.path.stem, names))
     }
     kept = [clip for clip in clips if clip.group not in heard]

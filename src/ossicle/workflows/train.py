@@ -173,6 +173,7 @@ def _save(
         files[runfolder.WEIGHTS] = final.weights
         if final.suspects:
             files[runfolder.REVIEW] = _review_table(plan, final)
+    learnt = plan.learn if final else ()
     record = Record(
         ossicle_format=FORMAT_VERSION,
         fingerprint=fingerprint,
@@ -180,7 +181,7 @@ def _save(
         seed=run.seed,
         settings=run.settings,
         files=(*files, runfolder.RECORD),
-        trained_on=tuple(sorted({plan.corpus.digest(clip) for clip in plan.learn if final})),
-        trained_names=tuple(sorted({name_digest(clip.path.stem) for clip in plan.learn if final})),
+        trained_on=tuple(sorted({x for clip in learnt for x in plan.corpus.known_by(clip)})),
+        trained_names=tuple(sorted({name_digest(clip.path.stem) for clip in learnt})),
     )
     folder.finish(files, record)
