@@ -52,9 +52,19 @@ def test_noise_and_silence_have_no_events(model):
     assert not list(model.detect(np.zeros(30 * RATE), RATE))
 
 
-def test_a_bout_is_one_event_and_a_long_pause_makes_two(model):
-    calls = [("low", start, start + 0.3) for start in (3, 4, 7, 20)]
-    assert_found(model.detect(tones(25, calls), RATE), [("low", 3, 7.3), ("low", 20, 20.3)])
+@given(start=st.floats(0, 4), short=st.floats(0.3, 1.9), long=st.floats(3.4, 6))
+def test_a_bout_is_one_event_and_a_long_pause_makes_two(model, start, short, long):
+    first, second, third = start, start + 0.3 + short, start + 0.6 + short + long
+    calls = [("low", at, at + 0.3) for at in (first, second, third)]
+    events = model.detect(tones(16, calls), RATE, jobs=1)
+    assert_found(events, [("low", first, second + 0.3), calls[2]], within=0.13)
+
+
+def test_a_moment_of_doubt_is_no_pause(tmp_path):
+    model = ossicle.load(tone_model(tmp_path / "model.onnx", names=["low"], evidence=False))
+    planted = [("low", 0, 10, 0.02), ("low", 10, 13.4, 0.013), ("low", 13.4, 25, 0.02)]
+    assert model.predict(tones(3, [("low", 0, 3, 0.013)]), RATE).scores["low"] < 0.4
+    assert_found(model.detect(tones(25, planted), RATE), [("low", 0, 25)], within=0.2)
 
 
 def test_a_louder_sound_does_not_cut_a_lasting_one_in_two(model):
@@ -64,11 +74,12 @@ def test_a_louder_sound_does_not_cut_a_lasting_one_in_two(model):
 
 def test_a_doubtful_sound_is_dropped_only_at_the_edge_of_a_surer_one(model):
     doubtful, sure, call = ("high", 10, 10.3, 0.032), ("high", 10, 10.3, 0.08), ("low", 11.2, 15)
+    faint, over_it = ("low", 2, 11.2, 0.019), ("high", 10, 10.3, 0.045)
     for planted, expected in (
         ([doubtful], [doubtful]),
         ([doubtful, call], [call]),
         ([sure, call], [sure, call]),
-        ([("low", 2, 7.5), doubtful, call], [("low", 2, 15), doubtful]),
+        ([faint, over_it, call], [("low", 2, 15), over_it]),
     ):
         samples = tones(25, planted)
         events = list(model.detect(samples, RATE))

@@ -24,7 +24,8 @@ OVERLAP = 4  # so many windows hear each moment
 _SURE = 0.4
 # Of its threshold keeps an event open. A lone class has no others to share the background's doubt.
 _TO_LAST, _LONE_TO_LAST = 0.5, 0.8
-_PATIENCE = 2  # windows in a row may fall below even that
+_PATIENCE = 2  # windows in a row may fall below even that,
+_PAUSE = 0.75  # unless the sounds on either side of them are so much of a window apart
 _GAIN = 1.5  # of the steady offset: how far a class's logit must rise above its usual level
 # Of so many windows in a row, half of the steady offset is asked, or this if that is less strict.
 _STREAK, _STREAK_OFFSET = 6, -1.0
@@ -75,7 +76,7 @@ def chosen_classes(info: ModelInfo, classes: Collection[str] | None) -> tuple[st
 class _Track:
     """An event in the making. Only its latest windows are kept: enough to place either edge."""
 
-    def __init__(self, first_step: int) -> None:
+    def __init__(self, first_step: int, *, plain: bool = False) -> None:
         self.first_step = first_step
         self.latest: deque[Sighting] = deque(maxlen=_BRIEF * OVERLAP)
         self.start_s: float | None = None  # set once it is sure
@@ -83,10 +84,11 @@ class _Track:
         self.weight = 0.0  # the sum of its windows' confidences
         self.rival = 0.0  # the highest weight of another class whose edge this may be
         self.misses = 0
+        self.lapsed = False  # it has missed a window since it was last named
         self.logit = -np.inf  # the highest
         self.power = np.zeros(1, np.float32)  # the same, in each range of frequency
         self.streak = 0  # the latest windows that were fairly like the class
-        self.plain = False  # it is more than a steady background that resembles the class
+        self.plain = plain  # it is more than a steady background that resembles the class
 
 
 class Tracker:
@@ -152,11 +154,17 @@ class Tracker:
         for row, first_step in enumerate(windows.starts.tolist()):
             for index, track in sorted(self._tracks.items()):
                 track.misses = 0 if lasting[row, index] else track.misses + 1
+                track.lapsed |= track.misses > 0
                 if track.misses > _PATIENCE:
                     yield from self._close(index)
             for index in named[row].nonzero()[0].tolist():
+                sighting = self._sighting(windows, first_step, evidence[row, index])
                 track = self._tracks.setdefault(index, _Track(first_step))
-                track.latest.append(self._sighting(windows, first_step, evidence[row, index]))
+                if self._has_paused(track, sighting):
+                    yield from self._close(index)
+                    track = self._tracks[index] = _Track(first_step, plain=track.plain)
+                track.latest.append(sighting)
+                track.lapsed = False
                 track.score = max(track.score, float(confidences[row, index]))
                 track.weight += float(confidences[row, index])
                 if not track.plain:
@@ -175,6 +183,12 @@ class Tracker:
                 track.plain |= track.streak >= _STREAK
                 if len(track.latest) >= OVERLAP or track.score >= self._sure[index]:
                     yield from self._open(index)
+
+    def _has_paused(self, track: _Track, sighting: Sighting) -> bool:
+        """Windows are too long to show a pause, since most that hold it also hold a call."""
+        info = self._info
+        pause = _PAUSE * info.window_steps * info.stride_frames
+        return track.lapsed and find_start([sighting], info) - find_end(track.latest, info) > pause
 
     def _is_new(self, index: int, contrast: Contrast, row: int, end_step: int) -> bool:
         """A door that slams in the wind is loud, but no more like the class than the wind."""
