@@ -69,6 +69,12 @@ def events(results):
     return sorted((Path(e.path).resolve(), e.start, e.end, e.label) for e in found)
 
 
+@pytest.mark.parametrize(("command", "name"), [("detect", "events"), ("predict", "predictions")])
+def test_a_closing_slash_asks_for_a_folder(command, name):
+    assert run(command, "site", "-o", "new/").exit_code == 0
+    assert len(rows(f"new/{name}.csv")) == len(rows(f"new/{name}.status.csv")) == 3
+
+
 def test_predict_goes_on_past_bad_files_and_says_so_in_its_status():
     Path("site/broken.wav").write_text("not sound")
     Path("empty").mkdir()

@@ -62,7 +62,7 @@ def predict(
     threshold: Threshold = None,
     channel: Channel = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file for the results.")
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="A file for the results.")
     ] = None,
     form: Annotated[Rows | None, typer.Option("--format", help=_FORMAT)] = None,
     resume: options.Resume = False,
@@ -95,8 +95,13 @@ def detect(
     classes: Classes = None,
     channel: Channel = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A file; for audacity or raven, a .txt or a folder."),
+        str | None,  # a Path would drop the slash that asks for a new folder
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file; for audacity or raven, a .txt or a folder.",
+        ),
     ] = None,
     form: Annotated[Marks | None, typer.Option("--format", help=_FORMAT)] = None,
     clips: Annotated[
@@ -192,7 +197,7 @@ def listen(
 
 
 def _follow(
-    results: "Generator[Analysed, None, None]", output: Path | None, *, events: bool
+    results: "Generator[Analysed, None, None]", output: str | None, *, events: bool
 ) -> None:
     files = failed = found = 0
     seconds = 0.0

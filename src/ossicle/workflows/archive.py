@@ -116,7 +116,7 @@ def _run(
     with workers(len(files), jobs, scheduler) as spread:
         keep = _printer(sheet, output) if callable(output) else None
         if target:
-            if target.is_dir() and not mirrored:
+            if not mirrored and (target.is_dir() or str(output).endswith(("/", os.sep))):
                 target /= ("events" if analysis.detect else "predictions") + sheet.suffix
             ledger = Ledger(target, sheet, mirrored=mirrored)
             plan = _fingerprint(analysis, form, sheet, files if mirrored or analysis.clips else ())
