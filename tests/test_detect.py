@@ -113,6 +113,12 @@ def test_a_steady_likeness_needs_to_grow_and_not_only_a_loud_sound_beside_it(tmp
     assert_found(model.detect(tones(40, [("low", 0, 40, 0.8)]), RATE), [faint], within=0.2)
 
 
+def test_a_busy_caller_does_not_become_its_own_background(tmp_path):
+    model = ossicle.load(tone_model(tmp_path / "model.onnx", steady_offset=-5))
+    calls = [("low", start, start + 0.3, 0.05) for start in (*range(5, 35, 2), 39)]
+    assert_found(model.detect(tones(45, calls), RATE), [("low", 5, 33.3), calls[-1]])
+
+
 def test_what_is_there_from_the_start_is_found_if_it_is_fairly_like_its_class(tmp_path):
     model = ossicle.load(tone_model(tmp_path / "model.onnx", steady_offset=-5))
     for seconds, planted in (

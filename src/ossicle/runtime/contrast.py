@@ -47,6 +47,10 @@ class Contrast:
         recent = self._logits[: self._first_row + row + 1][-self._windows :, output]
         return float(quantile(recent, _USUAL * len(recent) / self._windows))
 
+    def pass_over(self, row: int, output: int) -> None:
+        """An event is no background, or a busy caller would hide its own later calls."""
+        self._logits[self._first_row + row, output] = self.usual_logit(row, output)
+
     def power(self, start: int, steps: int) -> NDArray[np.float32]:
         """Of a window among those last heard, in each range."""
         return np.asarray(self._until(start + steps)[-steps:].mean(0))

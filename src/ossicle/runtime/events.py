@@ -181,6 +181,8 @@ class Tracker:
                     while len(track.latest) > max(OVERLAP, track.streak):
                         track.latest.popleft()  # those were the wind
                 track.plain |= track.streak >= _STREAK
+                if track.plain and not track.misses:
+                    contrast.pass_over(row, index)
                 if len(track.latest) >= OVERLAP or track.score >= self._sure[index]:
                     yield from self._open(index)
 
