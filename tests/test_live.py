@@ -127,6 +127,13 @@ def test_a_pipe_without_sound_is_an_error(pipe, content, cause):
         list(live_blocks("-"))
 
 
+@pytest.mark.parametrize("container", ["OGG", "FLAC"])
+def test_a_compressed_pipe_is_not_heard_as_raw_samples(pipe, container):
+    pour(pipe, save(MONO[:2000], container))
+    with pytest.raises(AudioError, match="is compressed"):
+        list(live_blocks("-", rate_hz=RATE))
+
+
 def test_a_stall_is_reported_while_it_lasts_and_its_time_is_kept(pipe, stop):
     quarter = MONO[: RATE // 4].tobytes()
     items = live_blocks("-", rate_hz=RATE, stall_s=0.6, stop=stop)

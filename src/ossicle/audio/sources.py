@@ -28,6 +28,7 @@ _STREAM_OPTIONS = {
     "max_size": "4096",
     "tls_verify": "1",
 }
+_COMPRESSED = (b"OggS", b"fLaC", b"ID3", b"\x1aE\xdf\xa3")  # the last is WebM
 _OPEN_S, _READ_S = 10.0, 5.0
 _MAX_SILENCE_S = 30.0
 _BACKLOG = 40  # batches of a quarter of a second
@@ -69,6 +70,8 @@ def read_pipe(rate_hz: int | None, channels: int, warn: wav.Warn) -> Connection:
 
     if not peek(12):
         return
+    if peek(4).startswith(_COMPRESSED):  # which would pass for loud noise
+        raise AudioError("-: is compressed. Decode it first, as with: ffmpeg -i - -f wav -")
     if rate_hz is not None and not wav.is_wav(peek(12)):
         header = wav.Header(rate_hz, channels)
     elif (found := wav.read_header(read)) is not None:
