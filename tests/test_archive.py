@@ -75,6 +75,13 @@ def test_a_closing_slash_asks_for_a_folder(command, name):
     assert len(rows(f"new/{name}.csv")) == len(rows(f"new/{name}.status.csv")) == 3
 
 
+def test_a_file_in_the_way_of_the_output_is_named():
+    Path("new").write_text("mine")
+    with pytest.raises(OutputError, match=r"^new: is a file"):
+        run("detect", "site", "-o", "new/")
+    assert Path("new").read_text() == "mine"
+
+
 def test_predict_goes_on_past_bad_files_and_says_so_in_its_status():
     Path("site/broken.wav").write_text("not sound")
     Path("empty").mkdir()

@@ -119,6 +119,8 @@ class Ledger:
         output = self._output
         if output.exists() and not (output.is_dir() if self._mirrored else output.is_file()):
             raise OutputError(f"{output}: is not a {'folder' if self._mirrored else 'plain file'}.")
+        if above := next((path for path in output.parents if path.is_file()), None):
+            raise OutputError(f"{above}: is a file, and not a folder. Write somewhere else.")
         targets = [output / name for name in sorted(doomed)] + [self.status] * first
         if not self._mirrored and output.suffix.lower() in EXTENSIONS | {".onnx"}:
             raise OutputError(f"{output}: is the name of a recording or a model. Choose another.")
@@ -147,7 +149,7 @@ class Ledger:
             if entry.key not in given or entry.version != _version(entry.key):
                 raise OutputError(
                     f"{entry.path}: is in {self._output}, and has since changed or left the input. "
-                    "Write somewhere else, or start afresh with --overwrite."
+                    "Write somewhere else, or start afresh with --overwrite in place of --resume."
                 )
         if self._mirrored:
             return [entry for entry in entries if (self._output / entry.file).exists()]
