@@ -10,13 +10,16 @@ import soundfile
 from helpers import QUICK, RATE, add, beep, noise, save
 from hypothesis import given
 from hypothesis import strategies as st
+from planting import tone_model
 
 import ossicle
 from ossicle.data.dataset import Clip
 from ossicle.data.features import cached
 from ossicle.data.marks import apart, expand, split_recordings, widened
-from ossicle.training.job import Example
+from ossicle.scoring.results import judge, summarise
+from ossicle.training.job import Example, Suspect
 from ossicle.training.sift import find_eventful
+from ossicle.workflows.review import review_rows
 
 PATH = Path("a.wav")
 
@@ -129,3 +132,24 @@ def test_overlapping_marks_train_a_multi_label_model(tmp_path):
     for names in ([], ["frog"], ["owl"], ["frog", "owl"]):
         clip = noise(rng, 1) + sum(beep(rng, pitches[name], 1) for name in names)
         assert sorted(model.predict(clip, RATE).labels) == names
+
+
+def test_gaps_between_long_unmarked_calls_get_pieces_of_their_own():
+    clips = expand([mark(0, 5, "a")], [], {PATH: 100})
+    for gap in range(5, 95, 10):  # calls of 5 s, with as long between them
+        assert any(gap <= clip.start_s and clip.end_s <= gap + 5 for clip in clips)
+
+
+def test_pieces_that_touch_are_one_row_to_review():
+    clips = [mark(start, start + 2) for start in range(0, 12, 2)]
+    suspects = [Suspect(*each) for each in [(1, 0, 0.3), (0, 0, 0.6), (2, 1, 0.2), (4, 1, 0.9)]]
+    rows = [row[1:] for row in review_rows(suspects, clips, "ab")]
+    assert rows == [(8, 10, "b", 0.9), (0, 4, "a", 0.6), (4, 6, "b", 0.2)]
+
+
+def test_pieces_that_touch_are_one_false_alarm_an_hour(tmp_path):
+    info = ossicle.load(tone_model(tmp_path / "model.onnx")).info
+    clips = [mark(start, start + 600) for start in range(0, 3600, 600)]
+    logits = 20 * np.eye(4, dtype=np.float32)[[0, 0, 3, 0, 1, 3]]  # the last is background
+    result = summarise(judge(clips, logits, info), info, method="")
+    assert (result.false_alarms, result.false_alarms_per_hour) == (4, 3)

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 from ossicle.data.dataset import Clip
 
 _SLIVER_S = 0.1  # where marks overlap by less, their edges were only drawn loosely
-_PIECE_S = (3.0, 60.0)  # unmarked time is judged in pieces about as long as a mark, within this
+# Unmarked time is judged in pieces of this share of a long mark, within these lengths. Longer ones
+# would nearly all hold a call where calls are many, and leave no background to learn from.
+_PIECE_SHARE, _PIECE_S = 0.4, (2.0, 60.0)
 _ENOUGH_GROUPS = 5
 _GAP_S = 10.0  # between the stretches of one recording that a fold learns from and is scored on
 
@@ -27,7 +29,7 @@ def expand(
     A whole-file clip with no labels is a recording that holds none of the classes.
     """
     lengths = [(c.end_s or 0) - c.start_s for c in clips if c.labels and c.start_s is not None]
-    piece_s = float(np.clip(1.25 * np.quantile(lengths or [0], 0.95), *_PIECE_S))
+    piece_s = float(np.clip(_PIECE_SHARE * np.quantile(lengths or [0], 0.95), *_PIECE_S))
     marks, ignored, result = defaultdict(list), defaultdict(list), []
     for clip in unlabelled:
         ignored[clip.path].append(clip)

@@ -43,7 +43,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     labelled_accuracy: float | None = None
     background_clips: int = 0  # not among `clips`
     false_alarms: int = 0  # background clips that got a label
-    false_alarms_per_hour: float | None = None  # of background in long recordings
+    false_alarms_per_hour: float | None = None  # in long recordings; clips that touch count once
     calibration_error: float | None = None
     mean_average_precision: float | None = None  # if multi-label
     per_class: dict[str, ClassScore] = {}
@@ -86,13 +86,16 @@ def summarise(outcomes: Sequence[Outcome], info: ModelInfo, *, method: str) -> E
     quiet = [outcome for outcome in outcomes if not outcome.truth]
     timed = [outcome for outcome in quiet if outcome.end_s]
     hours = sum((outcome.end_s or 0) - (outcome.start_s or 0) for outcome in timed) / 3600
+    alarms = [outcome for outcome in timed if outcome.labels]
+    ends = {(each.path, each.end_s, each.labels) for each in alarms}
+    bouts = sum((each.path, each.start_s, each.labels) not in ends for each in alarms)
     base = Evaluation(
         method=method,
         classes=classes,
         multi_label=info.multi_label,
         background_clips=len(quiet),
         false_alarms=sum(bool(each.labels) for each in quiet),
-        false_alarms_per_hour=sum(bool(each.labels) for each in timed) / hours if hours else None,
+        false_alarms_per_hour=bouts / hours if hours else None,
         outcomes=tuple(outcomes),
     )
     if not own:

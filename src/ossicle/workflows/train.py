@@ -19,7 +19,7 @@ from ossicle.errors import ModelError, SettingsError, TrainingError, WorkerLostE
 from ossicle.files import to_json
 from ossicle.presets import load_settings
 from ossicle.progress import Note, Progress, silent
-from ossicle.runtime import formats, runfolder
+from ossicle.runtime import runfolder
 from ossicle.runtime.modelfile import FORMAT_VERSION, MODEL_NAME
 from ossicle.runtime.runfolder import Record, RunFolder
 from ossicle.training.job import Fitted
@@ -27,6 +27,7 @@ from ossicle.training.run import Run
 from ossicle.workflows.dispatch import trainer
 from ossicle.workflows.measure import measure
 from ossicle.workflows.plan import Plan
+from ossicle.workflows.review import Row, review_rows, review_table
 
 PathLike = str | os.PathLike[str]
 
@@ -124,9 +125,12 @@ def _run(
             step_seconds=step_seconds,
         )
         if output:
-            _save(folder, run, plan, fitted, keep_model, fingerprint)
+            review = (
+                review_rows(fitted[-1].suspects, plan.learn, plan.classes) if keep_model else []
+            )
+            _save(folder, run, plan, fitted, review, keep_model, fingerprint)
             progress(Note(f"Report: {output / runfolder.REPORT}"))
-            if keep_model and (count := len(fitted[-1].suspects)):
+            if count := len(review):
                 text = f"Unmarked time resembles a class in {count:,} places, and was left out"
                 progress(Note(f"{text}. Listen to them: {output / runfolder.REVIEW}"))
     return run
@@ -147,18 +151,14 @@ def _hearing(settings: Settings) -> str:
     return f"Hears: {frontend.low_hz:,.0f} to {frontend.top_hz:,.0f} Hz, {span}"
 
 
-def _review_table(plan: Plan, final: Fitted) -> bytes:
-    """In the form that `detect` writes, so that a corrected copy can be trained on."""
-    rows: list[tuple[object, ...]] = [("path", "start", "end", "label", "score")]
-    for suspect in sorted(final.suspects, key=lambda suspect: -suspect.score):
-        clip, label = plan.learn[suspect.example], plan.classes[suspect.target]
-        path = str(clip.path.absolute())
-        rows.append((path, clip.start_s, clip.end_s, label, round(suspect.score, 3)))
-    return formats.encode("".join(map(formats.delimited, rows)))
-
-
 def _save(
-    folder: RunFolder, run: Run, plan: Plan, fitted: list[Fitted], keep: bool, fingerprint: str
+    folder: RunFolder,
+    run: Run,
+    plan: Plan,
+    fitted: list[Fitted],
+    review: list[Row],
+    keep: bool,
+    fingerprint: str,
 ) -> None:
     import onnx
 
@@ -171,8 +171,8 @@ def _save(
     if final:
         files[MODEL_NAME] = stamp(onnx.load_from_string(final.graph), run.model)
         files[runfolder.WEIGHTS] = final.weights
-        if final.suspects:
-            files[runfolder.REVIEW] = _review_table(plan, final)
+    if review:
+        files[runfolder.REVIEW] = review_table(review)
     learnt = plan.learn if final else ()
     record = Record(
         ossicle_format=FORMAT_VERSION,
