@@ -127,6 +127,7 @@ def test_overlapping_marks_train_a_multi_label_model(tmp_path):
     (tmp_path / "data/night.txt").write_text("".join(lines))
     run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 120})
     assert run.multi_label
+    assert run.settings.augment.mixup  # which makes more overlaps to learn from
     assert run.mean_average_precision > 0.9
     model = ossicle.load(tmp_path / "run")
     for names in ([], ["frog"], ["owl"], ["frog", "owl"]):

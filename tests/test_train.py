@@ -186,7 +186,9 @@ def test_a_site_raises_the_rate_and_the_noise_but_not_noise_that_was_turned_off(
     assert sited.recipe.rate == pytest.approx(2.5 * plain.recipe.rate)
     assert (plain.augment.noise, plain.augment.noise_snr_db) == (0.5, (3, 30))
     assert (sited.augment.noise, sited.augment.noise_snr_db) == (0.9, (0, 20))
-    assert used(site, noise=0).augment.noise == 0
+    assert (plain.augment.mixup, sited.augment.mixup) == (0.2, 0)
+    given = used(site, noise=0, site_mixup=0.5).augment
+    assert (given.noise, given.mixup) == (0, 0.1)
 
 
 def test_evaluate_leaves_out_clips_cut_from_a_training_recording(sounds, tiny_run, tmp_path):

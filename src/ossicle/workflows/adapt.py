@@ -32,6 +32,9 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
     has_site = any(not clip.labels for clip in clips)
     if has_site:
         augment = _in_site(augment, marked=corpus.dataset.annotated)
+    if has_site and not frontend.arrays and all(len(clip.labels) < 2 for clip in clips):
+        # Nearly every example is then mixed with the site, and a third sound only blurs it.
+        augment = replace(augment, mixup=augment.mixup * augment.site_mixup)
     if frontend.arrays:
         # Their log scale is unknown, so they cannot be turned back into power.
         frontend = replace(frontend, bands=corpus.bands)
