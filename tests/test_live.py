@@ -127,10 +127,10 @@ def test_a_pipe_without_sound_is_an_error(pipe, content, cause):
         list(live_blocks("-"))
 
 
-@pytest.mark.parametrize("container", ["OGG", "FLAC"])
-def test_a_compressed_pipe_is_not_heard_as_raw_samples(pipe, container):
+@pytest.mark.parametrize("container", ["OGG", "FLAC", "AIFF", "CAF", "AU", "W64"])
+def test_another_format_on_a_pipe_is_not_heard_as_raw_samples(pipe, container):
     pour(pipe, save(MONO[:2000], container))
-    with pytest.raises(AudioError, match="is compressed"):
+    with pytest.raises(AudioError, match="neither WAV nor raw"):
         list(live_blocks("-", rate_hz=RATE))
 
 

@@ -28,7 +28,9 @@ _STREAM_OPTIONS = {
     "max_size": "4096",
     "tls_verify": "1",
 }
-_COMPRESSED = (b"OggS", b"fLaC", b"ID3", b"\x1aE\xdf\xa3")  # the last is WebM
+# How files begin that would pass for loud raw noise. The last is WebM.
+_NOT_RAW = (b"OggS", b"fLaC", b"ID3", b"FORM", b"caff", b".snd", b"riff", b"\x1aE\xdf\xa3")
+_DECODE = "Decode it first, as with `ffmpeg -i - -f wav -`"
 _OPEN_S, _READ_S = 10.0, 5.0
 _MAX_SILENCE_S = 30.0
 _BACKLOG = 40  # batches of a quarter of a second
@@ -70,14 +72,14 @@ def read_pipe(rate_hz: int | None, channels: int, warn: wav.Warn) -> Connection:
 
     if not peek(12):
         return
-    if peek(4).startswith(_COMPRESSED):  # which would pass for loud noise
-        raise AudioError("-: is compressed. Decode it first, as with: ffmpeg -i - -f wav -")
+    if peek(4).startswith(_NOT_RAW):
+        raise AudioError(f"-: is neither WAV nor raw PCM. {_DECODE}.")
     if rate_hz is not None and not wav.is_wav(peek(12)):
         header = wav.Header(rate_hz, channels)
     elif (found := wav.read_header(read)) is not None:
         header = found
     else:
-        raise AudioError("-: is not WAV. Pipe in WAV, or give the rate of raw 16-bit PCM.")
+        raise AudioError(f"-: is not WAV. {_DECODE}, or give its rate if it is raw 16-bit PCM.")
     yield from wav.read_pcm(read, header, "-", warn, live=True)
 
 

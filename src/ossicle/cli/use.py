@@ -161,9 +161,7 @@ def listen(
     from ossicle.runtime.formats import lines
 
     if source and source != "-" and os.path.isfile(source):  # noqa: PTH113
-        raise SettingsError(
-            f"{source}: is a file. Use `ossicle detect`, or pipe it into `listen -`."
-        )
+        raise SettingsError(f"{source}: is a file. Use `ossicle detect`.")
     stop = threading.Event()
 
     def finish(number: int, _: object) -> None:
