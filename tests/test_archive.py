@@ -79,6 +79,8 @@ def test_a_file_in_the_way_of_the_output_is_named():
     Path("new").write_text("mine")
     with pytest.raises(OutputError, match=r"^new: is a file"):
         run("detect", "site", "-o", "new/")
+    with pytest.raises(OutputError, match="new: is a file"):
+        run("detect", "site", "--clips", "new")
     assert Path("new").read_text() == "mine"
 
 

@@ -151,6 +151,8 @@ def _printer(sheet: Sheet, emit: Callable[[str], object]) -> Keep:
 
 
 def _check_clips(folder: Path, given: Sequence[Path], new: Sequence[Input]) -> None:
+    if folder.is_file():
+        raise OutputError(f"{folder}: is a file. Give a folder for the clips.")
     for path in given:
         if folder.resolve().is_relative_to(os.path.realpath(path)):
             raise OutputError(f"{folder}: lies inside the input, {path}. Put the clips outside it.")

@@ -55,8 +55,8 @@ class Ledger:
             resumed = head is not None and resume and head.fingerprint == fingerprint
             if head and resume and not (resumed or overwrite):
                 raise OutputError(
-                    f"{self._output}: was made with another model or other settings. Repeat that "
-                    "command with --resume, or start afresh with --overwrite."
+                    f"{self._output}: was made with another model, input folder or other settings. "
+                    "Repeat that command with --resume, or start afresh with --overwrite."
                 )
             kept = self._complete(entries, files) if resumed else []
             done = {entry.key for entry in kept}
