@@ -135,6 +135,14 @@ def test_advice_follows_from_the_results(graph, clip):
     assert more.items == [f"“{a}”: 50% found, from 40 recordings", f"“{c}”: only 3 recordings"]
 
 
+def test_false_alarms_in_marked_recordings_may_be_unmarked_calls(graph, clip):
+    result = made_up(graph.info, clip, [(graph.info.classes[:1], 0, 9), ((), 0, 9)])
+    marked = replace(result, outcomes=[replace(x, start_s=0, end_s=1) for x in result.outcomes])
+    for words in ("counting any unmarked calls", "review.csv"):
+        assert words in page_of(marked, graph, clip)
+        assert words not in page_of(result, graph, clip)
+
+
 def test_without_an_accuracy_it_says_why(graph, clip):
     page = page_of(summarise([], graph.info, method="each class has one recording"), graph, clip)
     assert "The reason: each class has one recording." in page

@@ -50,7 +50,7 @@ def _show_false_alarms(result: "Evaluation") -> None:
     if result.background_clips and not result.events:  # which count them as `detect` gives them
         rate = result.false_alarms_per_hour
         hourly = "" if rate is None else f", or {rate:,.1f} an hour"
-        if any(each.truth and each.end_s for each in result.outcomes):
+        if result.from_marks:
             hourly += ", counting any unmarked calls"
         count = f"{result.false_alarms:,} in {result.background_clips:,} background clips"
         print(f"False alarms: {count}{hourly}.")

@@ -108,6 +108,8 @@ def _false_alarms(result: Evaluation) -> Iterator[Advice]:
             f"most often “{said.most_common(1)[0][0]}”. If they do not hold that sound, train with "
             "more recordings like them, through --background."
         )
+        if result.from_marks:
+            text += " If they do, mark those calls: a run's review.csv lists the likeliest."
         yield Advice("Teach it what to ignore", text)
 
 

@@ -54,6 +54,11 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     failures: tuple[str, ...] = ()  # one line for each file that could not be read
     outcomes: tuple[Outcome, ...] = ()
 
+    @property
+    def from_marks(self) -> bool:
+        """Whether calls that nobody marked may be among the false alarms."""
+        return any(each.truth and each.end_s for each in self.outcomes)
+
     def fields(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
 
