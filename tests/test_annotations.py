@@ -177,3 +177,12 @@ def test_only_our_own_errors_escape(
     with contextlib.suppress(DataError):
         for clip in read_dataset(folder).clips:
             assert clip.start_s is None or 0 <= clip.start_s < clip.end_s
+
+
+def test_a_table_says_which_marks_beside_its_recordings_it_replaces(tmp_path):
+    files = {"a.wav": "", "a.txt": "1\t2\tdog\n", "b.wav": "", "b.txt": "Windy, by the pond"}
+    make(tmp_path, files | {"review.csv": "path,start,end,label\na.wav,4,5,dog\nb.wav,1,2,dog\n"})
+    assert marks(tmp_path / "review.csv") == [("a.wav", 4, 5, "dog"), ("b.wav", 1, 2, "dog")]
+    assert read_dataset(tmp_path / "review.csv").notes == (
+        "Only the marks in review.csv are used, and not those in 'a.txt'.",
+    )

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ossicle.audio.find import find_files, is_audio
 from ossicle.data.annotations import is_annotation
+from ossicle.data.assemble import some
 from ossicle.data.dataset import Dataset
 from ossicle.data.folders import read_annotated, read_class_folders, subfolders
 from ossicle.data.labels import is_labels_header, read_labels
@@ -49,7 +50,12 @@ def _read_table(root: Path, path: Path) -> Dataset:
         )
     if is_official_header(set(map(key, table.header))):
         return read_official(root, table)
-    return read_labels(root, table)
+    dataset = read_labels(root, table)
+    beside = {clip.path.with_suffix(".txt") for clip in dataset.clips if dataset.annotated}
+    if unused := sorted(x.name for x in beside - {path} if x.is_file() and is_annotation(x)):
+        note = f"Only the marks in {path.name} are used, and not those in {some(unused)}."
+        return replace(dataset, notes=(note, *dataset.notes))
+    return dataset
 
 
 def _table_in(folder: Path) -> Path | None:

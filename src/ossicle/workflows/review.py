@@ -9,7 +9,7 @@ from ossicle.training.job import Suspect
 
 
 class Row(NamedTuple):
-    """In the form that `detect` writes, so that a corrected copy can be trained on."""
+    """In the form that `detect` writes, so that corrected rows can join a table of marks."""
 
     path: str
     start: float | None
