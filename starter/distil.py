@@ -121,7 +121,7 @@ def distil(
     """
     torch.manual_seed(0)
     student = Student(settings, lessons.steps.shape[-1])
-    student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student.to(memory_format=torch.channels_last)
     optimisers = _optimisers(student)
     parts: list[nn.Module | torch.optim.Optimizer] = [student, *optimisers]
     first = 0

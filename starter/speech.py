@@ -41,7 +41,7 @@ def utterance(rng: Generator, words: list[str]) -> Samples:
     count = rng.choice([1, 1, 2, 3, 5])
     # The shorter of two draws, since commands are short words.
     drawn = rng.integers(len(words), size=(count, 2))
-    text = " ".join(min(words[a], words[b], key=len) for a, b in drawn) + rng.choice(list("..?!,"))
+    text = " ".join(min(words[a], words[b], key=len) for a, b in drawn) + "..?!,"[rng.choice(5)]
     speak = (_piper, _flite, _espeak)[rng.choice(3, p=[0.4, 0.35, 0.25])]
     samples, rate_hz = speak(rng, text)
     return np.asarray(soxr.resample(samples, rate_hz, Teacher.rate_hz))
@@ -70,7 +70,7 @@ def _record(*command: str) -> tuple[Samples, int]:
 
 def _piper(rng: Generator, text: str) -> tuple[Samples, int]:
     session, ids, rate_hz = _piper_voice(rng.choice(_PIPER_VOICES))
-    command = ["espeak-ng", "-q", "--ipa", "-v", rng.choice(["en-us", "en-us", "en-gb"]), text]
+    command = ["espeak-ng", "-q", "--ipa", "-v", ("en-us", "en-us", "en-gb")[rng.choice(3)], text]
     phonemes = subprocess.check_output(command, encoding="utf-8").strip() + text[-1]
     padded = [ids[symbol] + ids["_"] for symbol in "^" + phonemes if symbol in ids]
     tokens = np.concatenate([*padded, ids["$"]])

@@ -100,13 +100,14 @@ def test_a_lossless_copy_gives_the_very_samples(read, name):
     assert not warnings
 
 
+MP3 = save(CLIP, "MP3", "MPEG_LAYER_III")  # PyAV's encoder understates its own delay
 LOSSY = {
     **{kind: save(CLIP, "WAV", kind) for kind in ("PCM_U8", "ULAW", "IMA_ADPCM")},
     "stale mu-law": with_size(save(CLIP, "WAV", "ULAW"), 4000),
     "vorbis": save(CLIP, "OGG", "VORBIS"),
     "eight planes": save(np.outer(CLIP, [1] * 8), "OGG", "VORBIS"),
-    "mp3 with a Latin-1 tag": encode(CLIP, "mp3", "libmp3lame") + b"TAGFor\xeat".ljust(128, b"\0"),
-    "mp3 with padding": encode(CLIP, "mp3", "libmp3lame") + bytes(3000),
+    "mp3 with a Latin-1 tag": MP3 + b"TAGFor\xeat".ljust(128, b"\0"),
+    "mp3 with padding": MP3 + bytes(3000),
     "m4a": encode(CLIP, "ipod", "aac"),
 }
 

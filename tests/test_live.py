@@ -281,7 +281,7 @@ def virtual_microphone():
         pytest.skip("needs pulseaudio and libasound2-plugins")
     try:
         import sounddevice  # noqa: F401
-    except (ImportError, OSError):
+    except ImportError, OSError:
         pytest.skip("needs sounddevice and libportaudio2")
     with tempfile.TemporaryDirectory() as home:  # short, as a socket's path must be
         Path(home, "alsa.conf").write_text("pcm.default { type pulse }\n")

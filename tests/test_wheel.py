@@ -64,7 +64,7 @@ def test_it_holds_the_package_and_nothing_else(wheel):
 def test_predict_gives_what_the_checkout_gives(installed):
     done = installed("ossicle", "predict", "sounds", "--format", "jsonl")
     rows = list(map(json.loads, done.stdout.splitlines()))
-    assert (done.returncode, len(rows)) == (0, 6), done.stderr
+    assert (done.returncode, len(rows), done.stderr) == (0, 6, "")
     for row in rows:
         expected = ossicle.load().predict(installed.folder / row["path"])
         assert row["scores"] == pytest.approx(expected.scores, abs=1e-3)

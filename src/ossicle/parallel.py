@@ -20,8 +20,7 @@ def core_count(jobs: int | None) -> int:
     """The cores to use: those that this process may run on, but at most `jobs`."""
     if jobs is not None and jobs < 1:
         raise SettingsError(f"jobs must be at least 1, not {jobs}.")
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     return min(cores, jobs or cores)
 
 

@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -14,6 +15,9 @@ from av.container import InputContainer
 from ossicle.audio.mixing import Channels, batch_length, check_format, to_float
 from ossicle.audio.wav import CUT_SHORT, Warn
 from ossicle.errors import AudioError
+
+# Options are given before the format is known, so some are always for another one.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=r"ossicle\.")
 
 # No protocol, so that a playlist cannot make FFmpeg open another file or an address.
 _OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "1", "max_size": "65536"}
@@ -50,7 +54,7 @@ def read_file(file: BinaryIO, name: str, warn: Warn, *, to_end: bool) -> Iterato
             try:
                 yield from gather(track.frames(), name)
                 return
-            except (av.FFmpegError, OSError):
+            except av.FFmpegError, OSError:
                 chained = container.format.name == "ogg"
         # FFmpeg stops where the next link of a chained Ogg file has another rate.
         start = _find(file, _OGG_START, max(start, track.position) + 1) if chained else -1
@@ -73,7 +77,7 @@ class _Quiet:
 def _open(file: BinaryIO, options: dict[str, str]) -> InputContainer:
     # A file object, or FFmpeg takes the start of "06:30.mp3" for a protocol's name.
     file.seek(0)
-    return av.open(_Quiet(file), "r", metadata_errors="replace", container_options=options)
+    return av.open(_Quiet(file), "r", container_options=options)
 
 
 class Track:
@@ -152,7 +156,7 @@ class Track:
         stream = self._stream
         seconds = float((stream.duration or 0) * (stream.time_base or 0))
         if self._format == "mp3":  # an estimate comes from the file's size, so cannot exceed it
-            exact = seconds * (stream.bit_rate or 0) / 8 > 1.01 * (self._container.size or 0)
+            exact = seconds * (stream.cctx.bit_rate or 0) / 8 > 1.01 * (self._container.size or 0)
         else:
             exact = self._format in _EXACT_LENGTH
         return seconds if exact else 0.0
@@ -182,7 +186,7 @@ def gather(
                 queue.write(frame)
             if queue.samples >= length:
                 yield from _drain(queue, length)
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         yield from _drain(queue)
         raise
     yield from _drain(queue)

@@ -49,7 +49,7 @@ def live_blocks(
     progress: Progress = silent,
     stop: threading.Event | None = None,
     stall_s: float = 3.0,
-) -> Generator[Block | Status, None, None]:
+) -> Generator[Block | Status]:
     """Listen to a microphone (None, a name or a number), a stream's URL, or "-" for a pipe.
 
     `rate_hz` and `channels` describe raw 16-bit PCM in a pipe, or are asked of a microphone.

@@ -15,7 +15,7 @@ from ossicle.audio.mixing import Channels, batch_length, check_format
 from ossicle.errors import AudioError, SettingsError
 
 # A connection returns at the true end of its sound, and raises `DroppedError` at any other.
-Connection = Generator[Channels, None, None]
+Connection = Generator[Channels]
 
 _SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp")
 _STREAM_OPTIONS = {
@@ -103,7 +103,6 @@ def read_stream(url: str, warn: wav.Warn) -> Connection:
             f"{scheme.lower()}://{rest}",
             "r",
             container_options=options,
-            metadata_errors="replace",
             timeout=(_OPEN_S, _READ_S),
         ) as container:
             # A file on a web server has a size and an end; trying again would only repeat it.
@@ -143,7 +142,7 @@ def read_microphone(device: str | None, rate_hz: int | None, channels: int) -> C
 
     try:
         found = sounddevice.query_devices(choice, "input")
-    except (ValueError, sounddevice.PortAudioError):
+    except ValueError, sounddevice.PortAudioError:
         inputs = [d for d in sounddevice.query_devices() if d["max_input_channels"]]
         names = ", ".join(f"{d['index']} ({d['name']})" for d in inputs) or "none"
         raise DroppedError(f"no single input device matches; there are: {names}") from None

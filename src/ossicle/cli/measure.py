@@ -49,7 +49,7 @@ def evaluate(
     raise typer.Exit(int(bool(result.failures)))
 
 
-def _show_noise(result: "NoisyEvaluation") -> None:
+def _show_noise(result: NoisyEvaluation) -> None:
     if result.accuracy is None:
         return
     rows = [

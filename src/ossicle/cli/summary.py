@@ -16,7 +16,7 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def show_evaluation(result: "Evaluation", form: Summary) -> None:
+def show_evaluation(result: Evaluation, form: Summary) -> None:
     if form is Summary.JSON:
         print_json(result, without=("outcomes", "curves"))
         return
@@ -29,7 +29,7 @@ def show_evaluation(result: "Evaluation", form: Summary) -> None:
         _show_events(result)
 
 
-def _show_events(result: "Evaluation") -> None:
+def _show_events(result: Evaluation) -> None:
     rows = [
         (
             name,
@@ -46,7 +46,7 @@ def _show_events(result: "Evaluation") -> None:
         print(f"  {name}: {each.method}")
 
 
-def _show_false_alarms(result: "Evaluation") -> None:
+def _show_false_alarms(result: Evaluation) -> None:
     if result.background_clips and not result.events:  # which count them as `detect` gives them
         rate = result.false_alarms_per_hour
         hourly = "" if rate is None else f", or {rate:,.1f} an hour"
@@ -56,7 +56,7 @@ def _show_false_alarms(result: "Evaluation") -> None:
         print(f"False alarms: {count}{hourly}.")
 
 
-def _show_clips(result: "Evaluation", accuracy: float, interval: tuple[float, float]) -> None:
+def _show_clips(result: Evaluation, accuracy: float, interval: tuple[float, float]) -> None:
     weakest = sorted(result.per_class, key=lambda name: result.per_class[name].f1)[:_MOST_CLASSES]
     title = "class" if len(weakest) == len(result.per_class) else "weakest classes"
     print_table(

@@ -194,9 +194,7 @@ def listen(
                 emit(rows.line(asdict(notice)))
 
 
-def _follow(
-    results: "Generator[Analysed, None, None]", output: str | None, *, events: bool
-) -> None:
+def _follow(results: Generator[Analysed], output: str | None, *, events: bool) -> None:
     files = failed = found = 0
     seconds = 0.0
     with contextlib.closing(results):

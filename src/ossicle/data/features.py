@@ -52,7 +52,7 @@ class Stretch(msgspec.Struct, frozen=True):
     first: int
     frames: int
 
-    def part(self, start: int, stop: int) -> "Stretch":
+    def part(self, start: int, stop: int) -> Stretch:
         """At least one frame, whatever is asked for."""
         start = min(max(start, 0), self.frames - 1)
         frames = min(max(stop - start, 1), self.frames - start)

@@ -152,7 +152,7 @@ def _unpack(archive: Path, root: Path, top: str) -> list[str]:
     return names
 
 
-def _members(archive: Path) -> Generator[tuple[str, IO[bytes]], None, None]:
+def _members(archive: Path) -> Generator[tuple[str, IO[bytes]]]:
     """Regular files only: a link could point anywhere."""
     if archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:

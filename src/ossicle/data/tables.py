@@ -184,4 +184,4 @@ def read_times(
             )
         return value
 
-    return [list(map(seconds, lines, column)) for column in columns]
+    return [list(map(seconds, lines, column, strict=True)) for column in columns]

@@ -153,7 +153,7 @@ class Classifier:
         channel: int | None = None,
         stop: threading.Event | None = None,
         progress: Progress = silent,
-    ) -> "Generator[Notice, None, None]":
+    ) -> Generator[Notice]:
         """Events as they open and close, and the input's state, until it ends or `stop` is set.
 
         `source` is a microphone (None, a name or a number), a stream's URL, or "-" for standard

@@ -64,5 +64,5 @@ def _named_time(stem: str) -> datetime | None:
     try:
         zone = parse_offset(match["zone"]) if match["zone"] else None
         return datetime.fromisoformat(f"{day}T{time}").replace(tzinfo=zone)
-    except (ValueError, SettingsError):
+    except ValueError, SettingsError:
         return None

@@ -12,7 +12,7 @@ _USUAL = 0.3  # the quantile that is taken for the background: events may fill t
 _RISE = 10 ** (12 / 10)
 
 
-def quantile(x: NDArray[np.float32], share: float) -> NDArray[np.float32]:
+def quantile[F: np.floating](x: NDArray[F], share: float) -> NDArray[F]:
     """The nearest along the first axis. On so few values, `np.quantile` takes ten times as long."""
     return np.asarray(np.sort(x, axis=0)[round(share * (len(x) - 1))])
 

@@ -38,7 +38,7 @@ class Graph:
         self._session = open_graph(content, name=name)
         self.info = read_info(self._session.get_modelmeta().custom_metadata_map, name=name)
 
-    def __reduce__(self) -> tuple[Callable[[bytes, Path], "Graph"], tuple[bytes, Path]]:
+    def __reduce__(self) -> tuple[Callable[[bytes, Path], Graph], tuple[bytes, Path]]:
         """A cluster's worker gets the model with each file, and opens it once."""
         return _reopen, (self.content, self.name)
 

@@ -61,9 +61,7 @@ class Listener:
         self._unknown_s = self._energy = 0.0  # of the sound since the last event or status
         self._reported_db: float | None = None
 
-    def run(
-        self, items: Iterator[Block | Status], stop: threading.Event
-    ) -> Generator[Notice, None, None]:
+    def run(self, items: Iterator[Block | Status], stop: threading.Event) -> Generator[Notice]:
         """`items` must end soon after `stop` is set."""
         thread = threading.Thread(target=self._work, args=(items,), daemon=True)
         thread.start()

@@ -80,7 +80,7 @@ def read_model(path: Path) -> bytes:
         ) from error
 
 
-def open_graph(content: bytes, *, name: Path) -> "InferenceSession":
+def open_graph(content: bytes, *, name: Path) -> InferenceSession:
     """A session on one thread: the graph is too small for more, so files get a thread each."""
     # Otherwise it keeps a device id and a log of its use in the user's home.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

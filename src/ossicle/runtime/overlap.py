@@ -4,14 +4,11 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from ossicle.audio.blocks import Block
 from ossicle.audio.frontend import Frames, log_mel, log_mel_pieces
 from ossicle.config import Frontend
 from ossicle.parallel import core_count
-
-T = TypeVar("T")
 
 _AHEAD = 12
 
@@ -31,7 +28,7 @@ def overlapped_log_mel(
     return _ahead(frames) if cores > 2 else frames
 
 
-def _ahead(items: Iterable[T], in_spare_time: Callable[[T], object] = id) -> Iterator[T]:
+def _ahead[T](items: Iterable[T], in_spare_time: Callable[[T], object] = id) -> Iterator[T]:
     """The same items, none of which may be None, made by a thread of their own."""
     source, taken = iter(items), 0
 

@@ -66,7 +66,7 @@ def _with_offsets(logits: Logits, truth: Truth, info: ModelInfo, blanks: Logits)
     rules = (_using(info, background_offset=x) for x in offsets.tolist())
     named = np.array([scores.accepted(logits, rule).any(1) for rule in rules])
     kept, steady = named[:, own].mean(1), _STEADY_DEMAND
-    offset = offsets[kept >= KEPT].min(initial=lenient)
+    offset = float(offsets[kept >= KEPT].min(initial=lenient))
     if (~own).sum() >= _SITE_CLIPS:
         # The network has learnt what else there is to hear, so the rule need not guess as much.
         quiet = offsets[named[:, ~own].mean(1) <= _SITE_PASSING].max(initial=-np.inf)

@@ -27,7 +27,7 @@ class ClassScore(msgspec.Struct, frozen=True):
     predicted: int  # how many were said to be
 
     @classmethod
-    def from_counts(cls, hits: int, support: int, predicted: int) -> "ClassScore":
+    def from_counts(cls, hits: int, support: int, predicted: int) -> ClassScore:
         f1 = 2 * hits / max(support + predicted, 1)
         return cls(hits / max(predicted, 1), hits / max(support, 1), f1, support, predicted)
 
@@ -97,7 +97,7 @@ def multilabel_scores(truth: ArrayLike, predicted: ArrayLike) -> tuple[ClassScor
 
 
 def _scores(*counts: NDArray[np.integer]) -> tuple[ClassScore, ...]:
-    return tuple(map(ClassScore.from_counts, *(column.tolist() for column in counts)))
+    return tuple(map(ClassScore.from_counts, *(column.tolist() for column in counts), strict=True))
 
 
 def macro_f1(scores: tuple[ClassScore, ...]) -> float:

@@ -39,7 +39,7 @@ def predict_files(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Generator[Analysed, None, None]:
+) -> Generator[Analysed]:
     """Classify files, and all the recordings in folders. The work is done as you iterate.
 
     Results come in the order of the input, and go to `output` as they do. A file that cannot be
@@ -65,7 +65,7 @@ def detect_files(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Generator[Analysed, None, None]:
+) -> Generator[Analysed]:
     """As `predict_files`, but with each file's events. Their sound is saved below `clips`."""
     classifier = _open(model)
     chosen = chosen_classes(classifier.info, classes)
@@ -99,7 +99,7 @@ def _run(
     jobs: int | None,
     scheduler: str | None,
     progress: Progress,
-) -> Generator[Analysed, None, None]:
+) -> Generator[Analysed]:
     scores.thresholds(analysis.model.info, analysis.threshold)
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     files, failures = find_inputs(given)

@@ -41,7 +41,7 @@ class NoisyEvaluation(Evaluation, frozen=True, kw_only=True):
     noise: tuple[NoiseLevel, ...]
 
     @classmethod
-    def of(cls, clean: Evaluation, noisy: dict[float, Evaluation]) -> "NoisyEvaluation":
+    def of(cls, clean: Evaluation, noisy: dict[float, Evaluation]) -> NoisyEvaluation:
         levels = (NoiseLevel(db, e.accuracy, e.interval, e.labelled) for db, e in noisy.items())
         return cls(**clean.fields(), noise=tuple(levels))
 

@@ -15,7 +15,7 @@ from ossicle.errors import OssicleError
 from ossicle.progress import Note, Progress, Step
 from ossicle.runtime.analysis import Analysed, Analysis, Input
 
-Results = Generator[tuple[Analysed, Input], None, None]
+Results = Generator[tuple[Analysed, Input]]
 Spread = Callable[[Analysis, Sequence[Input], Progress], Results]
 
 _IN_FLIGHT = 512  # tasks: enough that the other cores go on while one is held up by a long file

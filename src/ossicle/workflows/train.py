@@ -102,7 +102,7 @@ def _run(
             fitted, step_seconds = fit(plan, seed, folder.scratch)
         except WorkerLostError:
             raise
-        except (TrainingError, SettingsError, ModelError):
+        except TrainingError, SettingsError, ModelError:
             folder.discard()  # going on from here would only fail again
             raise
         except KeyboardInterrupt:

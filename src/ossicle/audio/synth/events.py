@@ -132,9 +132,8 @@ def pulses(rng: Generator, samples: int, rate_hz: int) -> Samples:
     """A cycle of noise and knocks, as of anything that turns, or sticks and slips."""
     steps = s.between(rng, 5, 220) / rate_hz * contour(rng, samples, rate_hz)
     phase = s.cycles(steps)
-    knocks = (np.diff(phase, prepend=np.float32(1)) < 0) * np.exp(
-        rng.uniform(0, 0.5) * s.white(rng, samples)
-    )
+    knocks = np.exp(rng.uniform(0, 0.5) * s.white(rng, samples))
+    knocks *= np.diff(phase, prepend=np.float32(1)) < 0
     knock = struck(rng, 4 + int(s.between(rng, 0.005, 0.1) * rate_hz), rate_hz)
     x = s.unit(s.convolve(knocks, knock))
     puffs = s.white(rng, samples) * np.exp(-phase * s.between(rng, 0.5, 12))
