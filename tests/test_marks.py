@@ -75,6 +75,7 @@ def test_one_class_with_a_third_of_its_calls_marked(tmp_path):
     (tmp_path / "data/night.txt").write_text("".join(f"{s}\t{s + 0.5}\towl\n" for s in starts[::3]))
     run = ossicle.train(tmp_path / "data", tmp_path / "run", settings=QUICK | {"steps": 0})
     assert (run.classes, run.accuracy) == (("owl",), 1)
+    assert run.settings.augment.mixup
     with (tmp_path / "run/review.csv").open() as file:
         listed = [(float(row["start"]), float(row["end"])) for row in csv.DictReader(file)]
     found = [s for s in starts if any(a < s + 0.5 and s < b for a, b in listed)]
@@ -135,8 +136,14 @@ def test_overlapping_marks_train_a_multi_label_model(tmp_path):
         assert sorted(model.predict(clip, RATE).labels) == names
 
 
+@pytest.mark.parametrize("other", [mark(95, 100, "a"), mark(0, 5, "b")])
+def test_pieces_outlast_a_call_for_one_class_and_for_overlapping_ones(other):
+    clips = expand([mark(0, 5, "a"), other], [], {PATH: 100})
+    assert min(clip.end_s - clip.start_s for clip in clips if clip.presumed) > 5
+
+
 def test_gaps_between_long_unmarked_calls_get_pieces_of_their_own():
-    clips = expand([mark(0, 5, "a")], [], {PATH: 100})
+    clips = expand([mark(0, 5, "a"), mark(95, 100, "b")], [], {PATH: 100})
     for gap in range(5, 95, 10):  # calls of 5 s, with as long between them
         assert any(gap <= clip.start_s and clip.end_s <= gap + 5 for clip in clips)
 

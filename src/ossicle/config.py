@@ -106,7 +106,7 @@ class Augment(Section, frozen=True, kw_only=True):
     """Random changes to training examples. A size is the largest drawn, either way."""
 
     mixup: Amount = 0.0  # the parameter of the beta distribution
-    site_mixup: Amount = 1.0  # multiplies it with the user's own background, unless multi-label
+    site_mixup: Amount = 1.0  # multiplies it with the user's own background, if classes compete
     mix_power: bool = False  # mix mel power, as sound mixes, and not its logarithm
     stretch: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
     shift_bands: Amount = 0.0

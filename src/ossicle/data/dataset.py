@@ -1,5 +1,6 @@
 """What every layout is read into."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +24,12 @@ class Clip(msgspec.Struct, frozen=True, kw_only=True):
     tags: tuple[tuple[str, str], ...] = ()  # such as ("device", "a"), to break results down by
     room_s: tuple[float, float] | None = None  # how far a mark's context may reach
     presumed: bool = False  # background only because nobody marked it
+
+
+def classes_compete(clips: Sequence[Clip]) -> bool:
+    """Whether a clip is one of several classes. If not, each class has a threshold of its own."""
+    kinds = {clip.labels for clip in clips if clip.labels}
+    return len(kinds) > 1 and all(len(labels) == 1 for labels in kinds)
 
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):

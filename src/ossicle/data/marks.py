@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from ossicle.data.dataset import Clip
+from ossicle.data.dataset import Clip, classes_compete
 
 _SLIVER_S = 0.1  # where marks overlap by less, their edges were only drawn loosely
-# Unmarked time is judged in pieces of this share of a long mark, within these lengths. Longer ones
-# would nearly all hold a call where calls are many, and leave no background to learn from.
-_PIECE_SHARE, _PIECE_S = 0.4, (2.0, 60.0)
+# Unmarked time is judged in pieces: a share of a long mark, then the least and most seconds. Short
+# ones leave more clean background where calls are many. But they can lie wholly within a steady
+# call and pass for background, which drives up a threshold that is fitted for one class.
+_SHORT_PIECES, _LONG_PIECES = (0.4, 2.0, 60.0), (1.25, 3.0, 60.0)
 _ENOUGH_GROUPS = 5
 _GAP_S = 10.0  # between the stretches of one recording that a fold learns from and is scored on
 
@@ -29,7 +30,20 @@ def expand(
     A whole-file clip with no labels is a recording that holds none of the classes.
     """
     lengths = [(c.end_s or 0) - c.start_s for c in clips if c.labels and c.start_s is not None]
-    piece_s = float(np.clip(_PIECE_SHARE * np.quantile(lengths or [0], 0.95), *_PIECE_S))
+    compete = classes_compete(_cut(clips, unlabelled, seconds, math.inf))
+    share, least_s, most_s = _SHORT_PIECES if compete else _LONG_PIECES
+    piece_s = float(np.clip(share * np.quantile(lengths or [0], 0.95), least_s, most_s))
+    result = _cut(clips, unlabelled, seconds, piece_s)
+    folds = sorted({clip.fold for clip in clips if clip.labels}, key=str)
+    if folds and None not in folds:  # recordings with no marks were given no fold
+        turn = dict(zip(dict.fromkeys(c.group for c in result), itertools.cycle(folds)))
+        result = [clip if clip.fold else replace(clip, fold=turn[clip.group]) for clip in result]
+    return result
+
+
+def _cut(
+    clips: Sequence[Clip], unlabelled: Sequence[Clip], seconds: Mapping[Path, float], piece_s: float
+) -> list[Clip]:
     marks, ignored, result = defaultdict(list), defaultdict(list), []
     for clip in unlabelled:
         ignored[clip.path].append(clip)
@@ -40,10 +54,6 @@ def expand(
             result += [clip] if clip.labels else _pieces(clip, 0, seconds[clip.path], piece_s)
     for path, own in marks.items():
         result += _expand_recording(own, ignored[path], seconds[path], piece_s)
-    folds = sorted({clip.fold for clip in clips if clip.labels}, key=str)
-    if folds and None not in folds:  # recordings with no marks were given no fold
-        turn = dict(zip(dict.fromkeys(c.group for c in result), itertools.cycle(folds)))
-        result = [clip if clip.fold else replace(clip, fold=turn[clip.group]) for clip in result]
     return result
 
 

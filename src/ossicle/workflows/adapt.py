@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ossicle.config import Augment, Frontend, Network, Settings
 from ossicle.data import hearing
-from ossicle.data.dataset import Clip
+from ossicle.data.dataset import Clip, classes_compete
 from ossicle.presets import read_tables
 from ossicle.training.job import count_clips
 from ossicle.workflows.corpus import Corpus
@@ -32,7 +32,7 @@ def adapt(settings: Settings, corpus: Corpus, clips: Sequence[Clip]) -> Settings
     has_site = any(not clip.labels for clip in clips)
     if has_site:
         augment = _in_site(augment, marked=corpus.dataset.annotated)
-    if has_site and not frontend.arrays and all(len(clip.labels) < 2 for clip in clips):
+    if has_site and not frontend.arrays and classes_compete(clips):
         # Nearly every example is then mixed with the site, and a third sound only blurs it.
         augment = replace(augment, mixup=augment.mixup * augment.site_mixup)
     if frontend.arrays:
