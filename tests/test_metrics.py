@@ -48,7 +48,7 @@ def test_single_label_scores_match_scikit_learn():
     assert (confusion == reference.confusion_matrix(truth, predicted, labels=range(6))).all()
     scores = metrics.class_scores(confusion)
     expected = reference.precision_recall_fscore_support(
-        truth, predicted, labels=range(6), zero_division=0
+        truth, predicted, labels=range(6), average=None, zero_division=0
     )
     np.testing.assert_allclose(table(scores), expected)
     assert metrics.macro_f1(scores) == pytest.approx(
@@ -62,7 +62,9 @@ def test_multi_label_scores_match_scikit_learn():
     scores = (0.3 * truth + 0.7 * rng.random(truth.shape)).round(1)  # rounded, to have ties
     np.testing.assert_allclose(
         table(metrics.multilabel_scores(truth, scores > 0.5)),
-        reference.precision_recall_fscore_support(truth, scores > 0.5, zero_division=0),
+        reference.precision_recall_fscore_support(
+            truth, scores > 0.5, average=None, zero_division=0
+        ),
     )
     assert metrics.mean_average_precision(truth, scores) == pytest.approx(
         reference.average_precision_score(truth[:, :3], scores[:, :3])
@@ -76,7 +78,7 @@ def test_reliability_matches_scikit_learn():
     bins = metrics.reliability(confidence, correct)
     np.testing.assert_allclose(
         [[each.accuracy for each in bins], [each.confidence for each in bins]],
-        calibration.calibration_curve(correct, confidence, n_bins=10),
+        calibration.calibration_curve(correct, confidence, n_bins=10, strategy="uniform"),
     )
 
 

@@ -18,7 +18,7 @@ def mp3(samples: Samples, rate_hz: int) -> bytes:
         stream = container.add_stream(
             "mp3", rate=rate_hz, layout="mono", options={"compression_level": "7"}
         )
-        stream.bit_rate = 2 * rate_hz
+        stream.cctx.bit_rate = 2 * rate_hz
         frame = av.AudioFrame.from_ndarray(padded[None], format="fltp", layout="mono")
         frame.sample_rate = rate_hz
         container.mux([*stream.encode(frame), *stream.encode(None)])
