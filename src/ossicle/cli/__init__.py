@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, to keep `--help` quick."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -12,6 +14,7 @@ def main() -> None:
     for name in ("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(name, "1")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it minds a read-only home
+    atexit.register(gc.freeze)  # a last collection would add a tenth to a first prediction
     from ossicle.cli.app import app
     from ossicle.cli.console import say
     from ossicle.errors import OssicleError, SettingsError
