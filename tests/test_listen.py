@@ -18,7 +18,7 @@ from ossicle.audio import live
 from ossicle.audio.blocks import Block
 from ossicle.audio.frontend import log_mel
 from ossicle.audio.live import Status
-from ossicle.errors import AudioError
+from ossicle.errors import AudioError, SettingsError
 from ossicle.runtime.events import Tracker, find_events
 
 LOST = Status("lost", "Input lost.")
@@ -170,3 +170,9 @@ def test_a_dropped_stream_is_heard_again_without_showing_its_password(model, ser
     assert {"lost", "resumed"} <= {notice.status for notice in seen}
     assert {notice.label for notice in seen} == {"high", None}
     assert "hunter2" not in repr(seen)
+
+
+def test_a_file_is_not_taken_for_a_microphones_name(model, tmp_path):
+    (tmp_path / "night.wav").touch()
+    with pytest.raises(SettingsError, match="Use `detect`"):
+        next(model.listen(str(tmp_path / "night.wav")))

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import queue
 import threading
 import time
@@ -17,7 +18,7 @@ from ossicle.audio.blocks import Block
 from ossicle.audio.mixing import Channels, mix
 from ossicle.audio.sources import Connection, DroppedError, redacted
 from ossicle.audio.wav import CUT_SHORT, Warn
-from ossicle.errors import AudioError, require_extra
+from ossicle.errors import AudioError, SettingsError, require_extra
 from ossicle.progress import Note, Progress, silent
 
 __all__ = ["Status", "live_blocks", "redacted"]
@@ -64,6 +65,8 @@ def live_blocks(
         connect = partial(sources.read_pipe, rate_hz, channels)
     elif source is not None and "://" in source:
         connect = partial(sources.read_stream, source)
+    elif source and os.path.isfile(source):  # noqa: PTH113
+        raise SettingsError(f"{source}: is a file. Use `detect` for recordings.")
     else:
         require_extra("mic", "Listening to a microphone")
         release_s = 30  # PortAudio deadlocks if the program exits while a stream is still closing

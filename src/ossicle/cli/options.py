@@ -26,13 +26,15 @@ Model = Annotated[
     typer.Option("--model", "-m", help="A run folder or its model.onnx. Default: the example."),
 ]
 Format = Annotated[Summary, typer.Option("--format", help="How to print the result.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Use at most so many cores. Default: all.")]
-Preset = Annotated[str, typer.Option(help="The front end, network and recipe.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Use at most so many cores. Default: all.")
+]
+Preset = Annotated[str, typer.Option(metavar="NAME", help="The front end, network and recipe.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with a run that was stopped.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")]
 Scheduler = Annotated[

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import os
 import signal
 import sys
 import threading
@@ -15,7 +14,6 @@ import typer
 import ossicle
 from ossicle.cli import options
 from ossicle.cli.console import emit, progress_display, say
-from ossicle.errors import SettingsError
 
 if TYPE_CHECKING:
     from ossicle.runtime.analysis import Analysed
@@ -41,7 +39,7 @@ _FORMAT = "Default: table; with -o, csv or what its extension says."
 Paths = Annotated[
     list[Path],
     # A file that cannot be read is reported in its turn, and does not stop the others.
-    typer.Argument(metavar="PATH...", readable=False, help="Recordings, or folders to search."),
+    typer.Argument(metavar="PATH", readable=False, help="Recordings, or folders to search."),
 ]
 Threshold = Annotated[
     float | None,
@@ -148,10 +146,16 @@ def listen(
     rate: Annotated[
         int | None,
         typer.Option(
-            "--rate", "--sample-rate", metavar="HZ", help="Of raw 16-bit PCM, or the microphone."
+            "--rate",
+            "--sample-rate",
+            min=1,
+            metavar="HZ",
+            help="Of raw 16-bit PCM, or the microphone.",
         ),
     ] = None,
-    channels: Annotated[int, typer.Option(min=1, help="Of raw PCM, or the microphone.")] = 1,
+    channels: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Of raw PCM, or the microphone.")
+    ] = 1,
     form: Annotated[Rows, typer.Option("--format", help="How to print the lines.")] = Rows.TABLE,
     jobs: options.Jobs = None,
 ) -> None:
@@ -160,8 +164,6 @@ def listen(
 
     from ossicle.runtime.formats import lines
 
-    if source and source != "-" and os.path.isfile(source):  # noqa: PTH113
-        raise SettingsError(f"{source}: is a file. Use `ossicle detect`.")
     stop = threading.Event()
 
     def finish(number: int, _: object) -> None:
