@@ -15,6 +15,7 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it minds a read-only home
     atexit.register(gc.freeze)  # a last collection would add a tenth to a first prediction
+    gc.disable()  # until the options are parsed: see `app._root`
     from ossicle.cli.app import app
     from ossicle.cli.console import say
     from ossicle.errors import OssicleError, SettingsError

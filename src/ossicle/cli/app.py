@@ -1,5 +1,6 @@
 """All the commands, in the order in which `--help` lists them."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -30,6 +31,8 @@ def _root(
     ] = False,
 ) -> None:
     """Train a small sound classifier on your own recordings, and run it without torch."""
+    gc.freeze()  # Typer and Pydantic are loaded by now, and hold no garbage
+    gc.enable()
 
 
 for command in (
