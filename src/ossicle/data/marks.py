@@ -30,10 +30,12 @@ def expand(
     A whole-file clip with no labels is a recording that holds none of the classes.
     """
     lengths = [(c.end_s or 0) - c.start_s for c in clips if c.labels and c.start_s is not None]
-    compete = classes_compete(_cut(clips, unlabelled, seconds, math.inf))
-    share, least_s, most_s = _SHORT_PIECES if compete else _LONG_PIECES
+    spans = _spans(clips, unlabelled, seconds)
+    share, least_s, most_s = _SHORT_PIECES if classes_compete(spans) else _LONG_PIECES
     piece_s = float(np.clip(share * np.quantile(lengths or [0], 0.95), least_s, most_s))
-    result = _cut(clips, unlabelled, seconds, piece_s)
+    result = [
+        clip for span in spans for clip in ([span] if span.labels else _pieces(span, piece_s))
+    ]
     folds = sorted({clip.fold for clip in clips if clip.labels}, key=str)
     if folds and None not in folds:  # recordings with no marks were given no fold
         turn = dict(zip(dict.fromkeys(c.group for c in result), itertools.cycle(folds)))
@@ -41,9 +43,10 @@ def expand(
     return result
 
 
-def _cut(
-    clips: Sequence[Clip], unlabelled: Sequence[Clip], seconds: Mapping[Path, float], piece_s: float
+def _spans(
+    clips: Sequence[Clip], unlabelled: Sequence[Clip], seconds: Mapping[Path, float]
 ) -> list[Clip]:
+    """The clips of `expand`, with each stretch of background still whole."""
     marks, ignored, result = defaultdict(list), defaultdict(list), []
     for clip in unlabelled:
         ignored[clip.path].append(clip)
@@ -51,9 +54,11 @@ def _cut(
         if clip.start_s is not None or clip.end_s is not None:
             marks[clip.path].append(clip)
         else:
-            result += [clip] if clip.labels else _pieces(clip, 0, seconds[clip.path], piece_s)
+            result.append(
+                clip if clip.labels else replace(clip, start_s=0, end_s=seconds[clip.path])
+            )
     for path, own in marks.items():
-        result += _expand_recording(own, ignored[path], seconds[path], piece_s)
+        result += _expand_recording(own, ignored[path], seconds[path])
     return result
 
 
@@ -112,9 +117,7 @@ def _middle(clip: Clip) -> float:
     return ((clip.start_s or 0) + (clip.end_s or 0)) / 2
 
 
-def _expand_recording(
-    marks: list[Clip], ignored: list[Clip], seconds: float, piece_s: float
-) -> Iterator[Clip]:
+def _expand_recording(marks: list[Clip], ignored: list[Clip], seconds: float) -> Iterator[Clip]:
     segments = list(_segments(marks, ignored, seconds))
     marks = sorted(marks, key=lambda mark: mark.start_s or 0)
     starts = [mark.start_s or 0 for mark in marks]
@@ -126,7 +129,7 @@ def _expand_recording(
         like = marks[max(int(np.searchsorted(starts, start, "right")) - 1, 0)]
         if not labels:
             presumed = like.labels != () or end > (like.end_s or seconds) or start < starts[0]
-            yield from _pieces(replace(like, labels=(), presumed=presumed), start, end, piece_s)
+            yield replace(like, labels=(), presumed=presumed, start_s=start, end_s=end)
             continue
         # Context may reach into a neighbour that brings no other label with it.
         left, right = segments[max(index - 1, 0)], segments[min(index + 1, len(segments) - 1)]
@@ -151,6 +154,7 @@ def _segments(marks: list[Clip], ignored: list[Clip], seconds: float) -> Iterato
         yield start, end, None if active[None] and not names else names
 
 
-def _pieces(like: Clip, start: float, end: float, piece_s: float) -> list[Clip]:
+def _pieces(span: Clip, piece_s: float) -> list[Clip]:
+    start, end = span.start_s or 0, span.end_s or 0
     edges = np.linspace(start, end, max(1, int((end - start) / piece_s)) + 1).round(3).tolist()
-    return [replace(like, start_s=a, end_s=b) for a, b in itertools.pairwise(edges)]
+    return [replace(span, start_s=a, end_s=b) for a, b in itertools.pairwise(edges)]
